@@ -1,0 +1,1 @@
+"""Output channels, thresholds and AMP for Gaussian multi-index models."""

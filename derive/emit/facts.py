@@ -1,0 +1,19 @@
+"""What a module records about its link besides the kernel."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+Matrix = tuple[tuple[float, ...], ...]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Results of the other stages, as the plain values that a module holds."""
+
+    link_class: str
+    alpha_c: float
+    alpha_c_digits: int | None
+    breaks: tuple[float, ...]
+    symmetries: tuple[Matrix, ...]
+    rotations: tuple[Matrix, ...]

@@ -1,0 +1,90 @@
+"""The records that the analysis at the origin (omega = 0, V = I) passes on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import mpmath
+import sympy
+
+Y = sympy.Symbol("y", real=True)
+
+LinkClass = Literal["trivial", "easy", "hard", "undecided"]
+Basis = tuple[tuple[sympy.Expr, ...], ...]
+
+
+@dataclass(frozen=True)
+class Step:
+    """One line of a derivation: the rule that fired, what it did and what it gave."""
+
+    rule: str
+    text: str
+    formula: sympy.Basic | None = None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The conditional moments of a link, as one method measured them.
+
+    With m = E[z|y] and G = E[z z' - I|y], ``first`` is E[m m'] and ``second`` is the
+    covariance E[G_ij G_kl] over the pairs i <= j in row order. Both are in the link's
+    own coordinates. The errors estimate the largest absolute error of an entry.
+    """
+
+    first: mpmath.matrix
+    second: mpmath.matrix
+    first_error: mpmath.mpf
+    second_error: mpmath.mpf
+    method: str
+    steps: tuple[Step, ...] = ()
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known about the directions spanned by E[He_k(z)|y], for one order k.
+
+    The span contains ``found`` and lies inside ``allowed``; where their dimensions
+    agree it is settled. ``proved`` says that both rest on exact arguments.
+    """
+
+    found: Basis
+    allowed: Basis
+    proved: bool
+    reason: str
+
+
+@dataclass(frozen=True)
+class Exponent:
+    """The least k with E[He_k(z)|y] != 0, or None where none up to 6 was found."""
+
+    value: int | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Everything that is known about a link at the origin.
+
+    ``alpha_c`` holds earned digits only; it is "0" for a trivial link, "inf" for a hard
+    one and None where the class is undecided. Bases are orthonormal rows, exact where
+    possible. The formulas are in the label ``Y`` and use stock SymPy functions; where
+    no closed form exists they hold the defining integral. ``methods`` names the method
+    behind each result, and ``notes`` qualifies whatever is not proved.
+    """
+
+    link_class: LinkClass
+    trivial_basis: Basis
+    easy_basis: Basis | None
+    alpha_c: str | None
+    digits: int | None
+    exact: sympy.Expr | None
+    multiplicity: int | None
+    method: str
+    z_out: sympy.Expr
+    g_out: sympy.ImmutableMatrix
+    dg_out: sympy.ImmutableMatrix
+    generative_exponent: int | None
+    methods: tuple[tuple[str, str], ...]
+    notes: tuple[str, ...]
+    steps: tuple[Step, ...]

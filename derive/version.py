@@ -1,0 +1,4 @@
+"""The version of the package and of the modules that it writes."""
+
+VERSION = "0.1.0"
+INTERFACE_VERSION = 1

@@ -1,0 +1,1 @@
+"""Templates and numerical routines from which modules are assembled."""
