@@ -1,0 +1,1 @@
+"""The structure of a link: its forms, outer maps, cells and symmetries."""

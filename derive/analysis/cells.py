@@ -1,0 +1,210 @@
+"""Splitting a link at every kink, into cells on which it is constant or smooth."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import sympy
+from sympy import Expr, S
+
+from derive import limits
+from derive.analysis.polyhedra import affine_parts, irredundant, is_empty
+from derive.analysis.polynomials import multiply_out
+from derive.analysis.ranges import Interval, bounds
+from derive.analysis.signs import sign_factors
+from derive.errors import BeyondLimit
+from derive.language import nodes
+from derive.language.nodes import Floor
+
+Conditions = tuple[Expr, ...]
+
+_MOST_LEVELS = 64  # A Floor with more values than this stays in place.
+_ZERO_BAND = sympy.Rational(1, 10**12)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Where every condition is positive, y is `value` with probability `weight`.
+
+    None of the three holds a kink, except a Floor whose argument is not bounded.
+    """
+
+    conditions: tuple[Expr, ...]
+    weight: Expr
+    value: Expr
+
+
+def split(expr: Expr, most: int = limits.CELLS) -> tuple[Cell, ...]:
+    """Return the cells of `expr`; raise BeyondLimit if there are more than `most`."""
+    cells = _cells(expr, most)
+    if cells is None:
+        raise _too_many(most)
+    return cells
+
+
+def _too_many(most: int) -> BeyondLimit:
+    return BeyondLimit(
+        f"the link has too many cells: its kinks cut it into more than the limit of {most:,}.\n"
+        "Use fewer indices, or fewer of sign, abs, relu, max and comparisons."
+    )
+
+
+@lru_cache(maxsize=256)
+def _cells(expr: Expr, most: int) -> tuple[Cell, ...] | None:
+    done: list[Cell] = []
+    pending = [Cell((), S.One, expr)]
+    while pending:
+        cell = pending.pop()
+        kink = _next_kink(cell.value, _box(cell.conditions))
+        if kink is None:
+            done.append(replace(cell, conditions=irredundant(cell.conditions)))
+            if len(done) > most:
+                return None
+            continue
+        for conditions, chance, value in reversed(list(_cases(kink, cell.conditions))):
+            if chance != 0:
+                resolved = nodes.from_sympy(_substitute(cell.value, kink, value))
+                pending.append(Cell(conditions, cell.weight * chance, resolved))
+    return tuple(done)
+
+
+def _substitute(expr: Expr, kink: Expr, value: Expr) -> Expr:
+    """Replace `kink`, without touching a branch of Where that may be undefined for it."""
+    if isinstance(kink, nodes.Bernoulli):  # One draw has one outcome, in every branch.
+        draws = (draw for draw in expr.atoms(nodes.Bernoulli) if draw.args[1] == kink.args[1])
+        return expr.xreplace(dict.fromkeys(draws, value))
+    if expr == kink:
+        return value
+    if not expr.has(kink):
+        return expr
+    if isinstance(expr, nodes.Where):
+        condition = _substitute(expr.args[0], kink, value)
+        if not condition.is_number:
+            return nodes.Where(condition, *expr.args[1:])
+        return _substitute(nodes.Where(condition, *expr.args[1:]), kink, value)
+    return expr.func(*(_substitute(arg, kink, value) for arg in expr.args))
+
+
+def _next_kink(expr: Expr, box: dict[Expr, Interval]) -> Expr | None:
+    """Return an innermost kink. Of a Where, only the condition counts as inside."""
+    if expr.is_Atom:
+        return None
+    for arg in expr.args[:1] if isinstance(expr, nodes.Where) else expr.args:
+        if (kink := _next_kink(arg, box)) is not None:
+            return kink
+    if isinstance(expr, Floor):
+        low, high = bounds(expr, box)
+        return expr if high - low < _MOST_LEVELS else None
+    return expr if isinstance(expr, nodes.Kink) else None
+
+
+def _cases(kink: Expr, known: Conditions) -> Iterator[tuple[Conditions, Expr, Expr]]:
+    """Yield the conditions, the probability and the value of each piece of `kink`."""
+    x = kink.args[0]
+    if isinstance(kink, nodes.Bernoulli):
+        yield known, x, S.One
+        yield known, 1 - x, S.Zero
+    elif isinstance(kink, nodes.Maximum | nodes.Minimum | nodes.Argmax):
+        ranked = [-a for a in kink.args] if isinstance(kink, nodes.Minimum) else kink.args
+        for position, arg in enumerate(ranked):
+            gaps = [(arg - other, i > position) for i, other in enumerate(ranked) if i != position]
+            value = S(position + 1) if isinstance(kink, nodes.Argmax) else kink.args[position]
+            yield from ((conditions, S.One, value) for conditions in _all_above(gaps, known))
+    elif isinstance(kink, Floor):
+        low, high = bounds(kink, _box(known))
+        for level in range(int(low) - 1, int(high) + 2):  # The bounds hold to rounding only.
+            gaps = [(x - level, True), (level + 1 - x, False)]
+            yield from ((conditions, S.One, S(level)) for conditions in _all_above(gaps, known))
+    else:
+        for conditions, sign in _signs(x, known):
+            is_fold = isinstance(kink, nodes.Absolute)
+            yield conditions, S.One, sign * x if is_fold else kink.func(S(sign), *kink.args[1:])
+
+
+def _all_above(gaps: list[tuple[Expr, bool]], known: Conditions) -> list[Conditions]:
+    """Return the regions where each gap is positive, or zero if its flag allows a tie."""
+    regions = [known]
+    for gap, tie_wins in gaps:
+        regions = [
+            conditions
+            for region in regions
+            for conditions, sign in _signs(gap, region)
+            if sign > 0 or (sign == 0 and tie_wins)
+        ]
+    return regions
+
+
+def _signs(expr: Expr, known: Conditions) -> list[tuple[Conditions, int]]:
+    """Return the regions inside `known` on which `expr` has one sign, each with that sign."""
+    sign, factors = sign_factors(expr, _box(known))
+    regions = [(known, sign)]
+    for factor in factors:
+        regions = [
+            (narrowed, sign * side)
+            for region, sign in regions
+            for extra, side in (_sides(factor) if sign else [((), 0)])
+            if (narrowed := _narrow(region, extra)) is not None
+        ]
+        if len(regions) > limits.CELLS:
+            raise _too_many(limits.CELLS)
+    return regions
+
+
+def _sides(factor: Expr) -> list[tuple[Conditions, int]]:
+    """Return conditions for each sign that `factor` takes with positive probability."""
+    floors = factor.atoms(Floor)
+    stand_ins = {floor: sympy.Dummy() for floor in floors}
+    hidden = factor.xreplace(stand_ins)
+    if not floors or hidden.free_symbols - set(stand_ins.values()):
+        return [((factor,), 1), ((-factor,), -1)]
+    if len(floors) == 1 and (parts := affine_parts(hidden)):
+        (floor,), (slope,) = floors, parts[0].values()
+        level, side, x = -parts[1] / slope, nodes.constant_sign(slope), floor.args[0]
+        above, below = Floor(level) + 1, -Floor(-level)
+        if not x.has(Floor):
+            tie = [((x - below, above - x), 0)] if above != below else []
+            return [((x - above,), side), ((below - x,), -side), *tie]
+    # The factor takes discrete values, so a narrow band around 0 holds the value 0 alone.
+    return [
+        ((factor - _ZERO_BAND,), 1),
+        ((-factor - _ZERO_BAND,), -1),
+        ((factor + _ZERO_BAND, _ZERO_BAND - factor), 0),
+    ]
+
+
+def _narrow(known: Conditions, extra: Conditions) -> Conditions | None:
+    """Return `known` with the `extra` conditions, or None if nothing is left."""
+    for condition in extra:
+        if condition in known:
+            continue
+        if any((gap := condition + other).is_number and gap <= 0 for other in known):
+            return None
+        tied = condition.free_symbols <= {s for other in known for s in other.free_symbols}
+        if tied and affine_parts(condition) and is_empty([*known, condition]):
+            return None
+        known = (*known, condition)
+    return known
+
+
+def _box(conditions: Conditions) -> dict[Expr, Interval]:
+    """Return the intervals to which the conditions confine single subexpressions."""
+    box: dict[Expr, Interval] = {}
+    for condition in conditions:
+        for inner, low, high in _confinements(condition):
+            old = box.get(inner) or bounds(inner)
+            box[inner] = max(old[0], low), min(old[1], high)
+    return box
+
+
+@lru_cache(maxsize=16384)
+def _confinements(condition: Expr) -> tuple[tuple[Expr, float, float], ...]:
+    constant, rest = multiply_out(condition).as_independent(*condition.free_symbols, as_Add=True)
+    scale, inner = rest.as_independent(*rest.free_symbols, as_Add=False)
+    if inner.is_number:
+        return ()
+    edge = float(-constant / scale)
+    low, high = (edge, math.inf) if nodes.constant_sign(scale) > 0 else (-math.inf, edge)
+    return ((inner, low, high), (-inner, -high, -low)) if inner.is_Add else ((inner, low, high),)

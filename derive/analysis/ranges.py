@@ -1,0 +1,97 @@
+"""Intervals that hold an expression's values, for deciding signs and monotony."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import sympy
+from sympy import Expr, Symbol
+
+from derive.language import nodes
+from derive.language.numeric import evaluate
+
+Interval = tuple[float, float]
+LINE: Interval = (-math.inf, math.inf)
+
+_X = Symbol("x", real=True)
+_INCREASING = (
+    sympy.exp, sympy.log, sympy.tanh, sympy.erf, nodes.Smooth, nodes.Sign, nodes.Step, nodes.Floor,
+)  # fmt: skip
+
+
+def bounds(expr: Expr, box: Mapping[Expr, Interval] | None = None) -> Interval:
+    """Return an interval that holds `expr`, to rounding, while each symbol is in `box`."""
+    known = dict(box or {})
+
+    def visit(node: Expr) -> Interval:
+        if node not in known:
+            if node.is_number:
+                known[node] = (float(node), float(node))
+            else:
+                low, high = _combine(node, [visit(arg) for arg in node.args])
+                known[node] = LINE if math.isnan(low) or math.isnan(high) else (low, high)
+        return known[node]
+
+    return visit(expr)
+
+
+def weak_sign(expr: Expr, box: Mapping[Expr, Interval] | None = None) -> int | None:
+    """Return 1 if `expr` is never negative, -1 if it is never positive, else None."""
+    low, high = bounds(expr, box)
+    return 1 if low >= 0 else -1 if high <= 0 else None
+
+
+def _combine(node: Expr, args: list[Interval]) -> Interval:
+    lows, highs = [low for low, _ in args], [high for _, high in args]
+    if node.is_Add:
+        return sum(lows), sum(highs)
+    if node.is_Mul:
+        product = args[0]
+        for factor in args[1:]:
+            corners = [_times(a, b) for a in product for b in factor]
+            product = min(corners), max(corners)
+        return product
+    if node.is_Pow:
+        return _power(args[0], lows[1]) if lows[1] == highs[1] else (0.0, math.inf)
+    if isinstance(node, _INCREASING):
+        ends = np.maximum(args[0], 0.0) if isinstance(node, sympy.log) else np.array(args[0])
+        low, high = evaluate(node.func(_X), {_X: ends})
+        return float(low), float(high)
+    if isinstance(node, nodes.Absolute):
+        return _absolute(args[0])
+    if isinstance(node, nodes.Maximum | nodes.Minimum):
+        pick = max if isinstance(node, nodes.Maximum) else min
+        return pick(lows), pick(highs)
+    if isinstance(node, nodes.Where):
+        return min(lows[1:]), max(highs[1:])
+    if isinstance(node, nodes.Argmax):
+        return 1.0, float(len(args))
+    if isinstance(node, sympy.sin | sympy.cos):
+        return -1.0, 1.0
+    return (0.0, 1.0) if isinstance(node, nodes.Bernoulli) else LINE
+
+
+def _times(a: float, b: float) -> float:
+    return 0.0 if a == 0 or b == 0 else a * b
+
+
+def _absolute(interval: Interval) -> Interval:
+    low, high = interval
+    return max(low, -high, 0.0), max(-low, high)
+
+
+def _power(base: Interval, exponent: float) -> Interval:
+    if exponent % 2 == 0:
+        base = _absolute(base)
+    elif exponent % 2 != 1:
+        base = max(base[0], 0.0), max(base[1], 0.0)
+    elif base[1] <= 0 and base[0] < 0:
+        low, high = _power(_absolute(base), exponent)
+        return -high, -low
+    elif base[0] < 0 and exponent < 0:
+        return LINE
+    with np.errstate(all="ignore"):
+        ends = np.power(np.add(base, 0.0), exponent)
+    return float(ends.min()), float(ends.max())

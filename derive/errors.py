@@ -1,0 +1,39 @@
+"""The errors that users see, each with the exit status of the command line."""
+
+
+class DeriveError(Exception):
+    """Base of every error that derive raises on purpose."""
+
+    exit_status = 3
+
+
+class CheckFailed(DeriveError):
+    """A module or a result did not pass a check."""
+
+    exit_status = 1
+
+
+class InvalidInput(DeriveError, ValueError):
+    """The input has no meaning as it stands; the message says what to change."""
+
+    exit_status = 2
+
+
+class BeyondLimit(DeriveError):
+    """The input is valid, but larger than a stated limit allows."""
+
+
+class NotComputable(DeriveError):
+    """The input is valid, but the result could not be computed or stored."""
+
+
+class LinkSyntaxError(InvalidInput):
+    """A link's text is not in the link language."""
+
+
+class InvalidLink(InvalidInput):
+    """A link is well spelt but defines no model: constant, undefined or without an index."""
+
+
+class DeriveWarning(UserWarning):
+    """The result stands, with a reservation."""

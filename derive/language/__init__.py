@@ -1,0 +1,6 @@
+"""The link language: from what a user types to a checked SymPy expression."""
+
+from derive.language.link import Link, index_symbols, make_link
+from derive.language.reading import parse
+
+__all__ = ["Link", "index_symbols", "make_link", "parse"]

@@ -1,0 +1,177 @@
+"""Filling in parameters and writing out families, which leaves a tree of scalars."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from derive import limits
+from derive.errors import BeyondLimit, LinkSyntaxError
+from derive.language.parser import misplaced_list
+from derive.language.syntax import Node, walk
+from derive.language.vocabulary import (
+    ELEMENTWISE,
+    FUNCTIONS,
+    HELP,
+    REDUCTIONS,
+    closest,
+    is_reserved,
+)
+
+Family = list[Node]
+_RUNNING_INDEX = re.compile(r"z[i-n]")
+
+
+def count_indices(root: Node, given: int | None) -> int | None:
+    """Return p: the one given, else the largest index, else None."""
+    largest = 0
+    for node in walk(root):
+        is_index = node.kind == "name" and re.fullmatch(r"z\d+", node.value)
+        is_series = node.kind == "call" and node.operators and node.operators[0] != "p"
+        if not (is_index or is_series):
+            continue
+        number = int(node.value[1:] if is_index else node.operators[0])
+        if number == 0:
+            cause = "z0 is ambiguous: indices count from 1"
+            raise LinkSyntaxError(node.span.explain(cause, "Write z1 for the first index."))
+        if number > limits.INDICES:
+            cause = f"this index is beyond the limit of p = {limits.INDICES}"
+            raise BeyondLimit(node.span.explain(cause, "Number the indices from z1 upwards."))
+        if given is not None and number > given:
+            cause = f"the link uses z{number}, but p = {given}"
+            raise LinkSyntaxError(node.span.explain(cause, f"Give --param p={number} or more."))
+        largest = max(largest, number)
+    return given or largest or None
+
+
+def fill_parameters(node: Node, values: Mapping[str, Node], in_series: bool = False) -> Node:
+    """Return `node` with each parameter replaced by its value, and z_i in a series by z."""
+    if node.kind != "name":
+        in_series = in_series or (node.kind == "call" and bool(node.operators))
+        return replace(node, args=tuple(fill_parameters(a, values, in_series) for a in node.args))
+    name = node.value
+    if name in values:
+        return _moved(values[name], node)
+    if in_series and _RUNNING_INDEX.fullmatch(name):
+        return replace(node, value="z")
+    if is_reserved(name):
+        return node
+    advice = f"Give it with --param {name}={3 if name == 'p' else 1}."
+    if re.fullmatch(r"[xwu]\d*", name):
+        advice += " Indices are spelt z1, z2, ..."
+    elif close := closest(name, [*values, *FUNCTIONS, "xi"]):
+        advice += f" Or did you mean '{close}'?"
+    raise LinkSyntaxError(node.span.explain(f"the parameter '{name}' has no value", advice))
+
+
+def _moved(value: Node, place: Node) -> Node:
+    return replace(value, span=place.span, args=tuple(_moved(arg, place) for arg in value.args))
+
+
+def write_out(root: Node, p: int | None) -> Node:
+    """Return the link with every family written out; p is None where nothing fixes it."""
+    result = _Expansion(p).visit(root)
+    if isinstance(result, Node):
+        return result
+    if root.kind == "list" and (error := misplaced_list(root.args)):
+        raise error
+    if len(result) > 1:
+        cause = f"the link has {len(result)} components, but a label is one number"
+        advice = "Reduce it with sum, prod or max, as in sum(z**2), or name an index, as in z1."
+        raise LinkSyntaxError(root.span.explain(cause, advice))
+    return result[0]
+
+
+class _Expansion:
+    def __init__(self, p: int | None) -> None:
+        self.p = p
+        self.made = 0
+
+    def visit(self, node: Node, length: int | None = None) -> Node | Family:
+        """Return a scalar or a family; `length` is that of z inside a series."""
+        if node.kind == "name" and node.value == "z":
+            return [replace(node, value=f"z{i + 1}") for i in range(length or self.p or 1)]
+        if node.kind == "call" and node.operators:
+            length = self.p if node.operators[0] == "p" else int(node.operators[0])
+        for arg in node.args:
+            stray = arg.kind == "list" and node.value not in REDUCTIONS
+            if stray and (error := misplaced_list(arg.args)):
+                raise error
+        args = [self.visit(arg, length) for arg in node.args]
+        if node.kind == "list":
+            return self._scalars(node, args)
+        if node.kind == "call":
+            if node.value in REDUCTIONS and (len(args) == 1 or node.value not in ("max", "min")):
+                return self._reduce(node, args)
+            _check_arity(node)
+        return self._map(node, args)
+
+    def _map(self, node: Node, args: list[Node | Family]) -> Node | Family:
+        lengths = {len(arg) for arg in args if isinstance(arg, list)}
+        if len(lengths) > 1:
+            cause = f"families of lengths {min(lengths)} and {max(lengths)} do not match"
+            raise LinkSyntaxError(node.span.explain(cause, "Give them the same length."))
+        self.made += max(lengths, default=1)
+        if self.made > limits.TERMS:
+            raise too_large(node)
+        family = [
+            replace(node, args=tuple(arg[i] if isinstance(arg, list) else arg for arg in args))
+            for i in range(max(lengths, default=1))
+        ]
+        return family if lengths else family[0]
+
+    def _scalars(self, node: Node, args: list[Node | Family]) -> Family:
+        if any(isinstance(arg, list) and len(arg) > 1 for arg in args):
+            cause = "a family cannot be one item of a list"
+            raise LinkSyntaxError(node.span.explain(cause, "Give the family alone, as in sum(z)."))
+        return [arg[0] if isinstance(arg, list) else arg for arg in args]
+
+    def _reduce(self, node: Node, args: list[Node | Family]) -> Node:
+        name, span = node.value, node.span
+        if self.p is None and any(n.kind == "name" and n.value == "z" for n in walk(node)):
+            cause = f"{name}(...) runs over the family z, but the parameter 'p' has no value"
+            raise LinkSyntaxError(span.explain(cause, "Give its length with --param p=3."))
+        if len(args) == 1 and isinstance(args[0], Node):
+            cause = f"'{name}' needs a family or several arguments"
+            raise LinkSyntaxError(span.explain(cause, f"Write {name}(z) or {name}(z1, z2)."))
+        lone = args[0] if len(args) == 1 else None
+        items = tuple(lone if isinstance(lone, list) else self._scalars(node, args))
+        if name == "norm":
+            two = Node("number", span, "2")
+            squares = tuple(Node("power", span, args=(item, two)) for item in items)
+            return Node("call", span, "sqrt", (_chain("+", squares, node),))
+        if name == "mean":
+            return _chain(
+                "/", (_chain("+", items, node), Node("number", span, str(len(items)))), node
+            )
+        if name in ("sum", "prod"):
+            return _chain("+" if name == "sum" else "*", items, node)
+        if len(items) == 1:
+            return items[0] if name in ("max", "min") else Node("number", span, "1")
+        return Node("call", span, name, items)
+
+
+def _chain(operator: str, items: tuple[Node, ...], place: Node) -> Node:
+    if len(items) == 1:
+        return items[0]
+    operators = (operator,) * (len(items) - 1)
+    return Node("add" if operator == "+" else "multiply", place.span, "", items, operators)
+
+
+def _check_arity(node: Node) -> None:
+    wanted = ELEMENTWISE.get(node.value, len(node.args))
+    if len(node.args) == wanted:
+        return
+    if len(node.args) > wanted and (error := misplaced_list(node.args)):
+        raise error
+    usage = {"he": "He(k, x) or He3(x)", "clip": "clip(x, low, high)", "where": "where(c, a, b)"}
+    cause = f"'{node.value}' takes {wanted} argument{'s' * (wanted > 1)}, not {len(node.args)}"
+    advice = f"Write {usage.get(node.value, node.value + '(x)')}. {HELP}"
+    raise LinkSyntaxError(node.span.explain(cause, advice))
+
+
+def too_large(node: Node) -> BeyondLimit:
+    """Return the error for a link that is beyond the limit once it is written out."""
+    cause = f"written out, the link has more than the limit of {limits.TERMS:,} operations"
+    return BeyondLimit(node.span.explain(cause, "Use a smaller p or fewer nested functions."))

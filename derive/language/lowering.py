@@ -1,0 +1,258 @@
+"""Lowering a tree of scalars to a SymPy expression.
+
+SymPy computes as it builds, so each size is checked before the operation that would
+blow it up. It also cancels (sqrt(z)**2 becomes z), so the conditions under which the
+link is defined are collected here, from the link as it was typed.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import pairwise
+from typing import Literal
+
+import sympy
+from sympy import Expr, S, Symbol
+
+from derive import limits
+from derive.errors import BeyondLimit, InvalidLink
+from derive.language import nodes
+from derive.language.families import too_large
+from derive.language.nodes import Step, constant_sign
+from derive.language.source import Span
+from derive.language.syntax import Node
+
+Need = Literal["nonnegative", "positive", "nonzero"]
+
+_FUNCTIONS: dict[str, Callable[..., Expr]] = {
+    "sign": nodes.Sign,
+    "abs": nodes.Absolute,
+    "step": Step,
+    "relu": lambda x: nodes.Maximum(S.Zero, x),
+    "floor": nodes.Floor,
+    "ceil": lambda x: -nodes.Floor(-x),
+    "clip": lambda x, low, high: nodes.Minimum(nodes.Maximum(x, low), high),
+    "max": nodes.Maximum,
+    "min": nodes.Minimum,
+    "argmax": nodes.Argmax,
+    "argmin": lambda *args: nodes.Argmax(*(-arg for arg in args)),
+    "exp": sympy.exp,
+    "log": sympy.log,
+    "sqrt": sympy.sqrt,
+    "square": lambda x: x**2,
+    "sin": sympy.sin,
+    "cos": sympy.cos,
+    "tanh": sympy.tanh,
+    "sinh": lambda x: (sympy.exp(x) - sympy.exp(-x)) / 2,
+    "cosh": lambda x: (sympy.exp(x) + sympy.exp(-x)) / 2,
+    "erf": sympy.erf,
+    "sigmoid": nodes.Sigmoid,
+    "softplus": nodes.Softplus,
+    "ndtr": nodes.Phi,
+    "gelu": lambda x: x * nodes.Phi(x),
+    "silu": lambda x: x * nodes.Sigmoid(x),
+}
+_COMPARISONS: dict[str, Callable[[Expr], Expr]] = {
+    ">": Step,
+    "<": lambda gap: Step(-gap),
+    ">=": lambda gap: 1 - Step(-gap),
+    "<=": lambda gap: 1 - Step(gap),
+    "!=": lambda gap: Step(gap) + Step(-gap),
+    "==": lambda gap: 1 - Step(gap) - Step(-gap),
+}
+_ROOT = "the square root of a negative number is undefined", "Take abs(...) of the argument first."
+_LOG = "the logarithm is undefined at 0 and below", "Take abs(...) of the argument first."
+_DIVISION = "division by zero is undefined", "Shift the divisor, or guard it with where(...)."
+_FRACTIONAL = (
+    "a fractional power of a negative number is undefined",
+    "Write abs(x)**a, or sign(x)*abs(x)**a for an odd root.",
+)
+_CHANCE = (
+    "the probability of a bernoulli lies outside [0, 1]",
+    "Pass it through sigmoid(...) or clip(..., 0, 1).",
+)
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """What must hold for the link to be defined, wherever all `guards` are not 0."""
+
+    need: Need
+    expr: Expr
+    guards: tuple[Expr, ...]
+    span: Span
+    cause: str
+    advice: str
+
+
+def lower(root: Node) -> tuple[Expr, tuple[Requirement, ...]]:
+    """Return the expression of a tree of scalars, and what its being defined requires."""
+    lowering = _Lowering()
+    return lowering.visit(root, ()), tuple(lowering.requirements)
+
+
+class _Lowering:
+    def __init__(self) -> None:
+        self.requirements: list[Requirement] = []
+        self.draws: dict[Node, Symbol] = {}
+        self.measures: dict[Expr, tuple[int, float]] = {}
+
+    def visit(self, node: Node, guards: tuple[Expr, ...]) -> Expr:
+        if node.kind == "number":
+            expr = _number(node)
+        elif node.kind == "name":
+            expr = {"pi": sympy.pi, "e": sympy.E}.get(node.value) or Symbol(node.value, real=True)
+        elif node.value == "where":
+            expr = self._where(node, guards)
+        else:
+            args = [self.visit(arg, guards) for arg in node.args]
+            expr = nodes.from_sympy(getattr(self, f"_{node.kind}")(node, args, guards))
+        self._check_size(node, expr)
+        return expr
+
+    def _require(
+        self, need: Need, expr: Expr, node: Node, guards: tuple[Expr, ...], why: tuple[str, str]
+    ) -> None:
+        if not expr.is_number:
+            self.requirements.append(Requirement(need, expr, guards, node.span, *why))
+        elif not meets(need, constant_sign(expr)):
+            raise InvalidLink(node.span.explain(*why))
+
+    def _where(self, node: Node, guards: tuple[Expr, ...]) -> Expr:
+        condition = self.visit(node.args[0], guards)
+        if condition.is_number:
+            return self.visit(node.args[1 if constant_sign(condition) else 2], guards)
+        then = self.visit(node.args[1], (*guards, condition))
+        otherwise = self.visit(node.args[2], (*guards, nodes.Where(condition, S.Zero, S.One)))
+        return nodes.Where(condition, then, otherwise)
+
+    def _negate(self, node: Node, args: list[Expr], guards: tuple[Expr, ...]) -> Expr:
+        return -args[0]
+
+    def _add(self, node: Node, args: list[Expr], guards: tuple[Expr, ...]) -> Expr:
+        signs = ("+", *node.operators)
+        return sympy.Add(*(a if sign == "+" else -a for sign, a in zip(signs, args, strict=True)))
+
+    def _multiply(self, node: Node, args: list[Expr], guards: tuple[Expr, ...]) -> Expr:
+        product = args[0]
+        for operator, arg, place in zip(node.operators, args[1:], node.args[1:], strict=True):
+            if operator == "/":
+                self._require("nonzero", arg, place, guards, _DIVISION)
+            product = product * arg if operator == "*" else product / arg
+            self._check_size(node, product)
+        return product
+
+    def _compare(self, node: Node, args: list[Expr], guards: tuple[Expr, ...]) -> Expr:
+        pairs = zip(node.operators, pairwise(args), strict=True)
+        return sympy.Mul(*(_COMPARISONS[operator](a - b) for operator, (a, b) in pairs))
+
+    def _power(self, node: Node, args: list[Expr], guards: tuple[Expr, ...]) -> Expr:
+        base, exponent = args
+        if not exponent.is_number:
+            if base == -1 and isinstance(exponent, nodes.Floor | nodes.Bernoulli | Step):
+                return sympy.cos(sympy.pi * exponent)
+            self._require("positive", base, node, guards, _FRACTIONAL)
+            return self._call(Node("call", node.span, "exp"), [exponent * sympy.log(base)], guards)
+        _check_exponent(node, exponent, limits.CONSTANT_EXPONENT if base.is_number else None)
+        if not exponent.is_Integer:
+            self._require("nonnegative", base, node, guards, _FRACTIONAL)
+        if constant_sign(exponent) < 0:
+            self._require("nonzero", base, node, guards, _DIVISION)
+        return base**exponent
+
+    def _call(self, node: Node, args: list[Expr], guards: tuple[Expr, ...]) -> Expr:
+        name, x = node.value, args[-1]
+        if name == "he":
+            return _hermite(node, *args)
+        if name == "bernoulli":
+            self._require("nonnegative", x, node, guards, _CHANCE)
+            self._require("nonnegative", 1 - x, node, guards, _CHANCE)
+            draw = Symbol(f"coin{len(self.draws) + 1}", real=True)
+            return nodes.Bernoulli(x, self.draws.setdefault(node, draw))
+        if name == "sqrt":
+            self._require("nonnegative", x, node, guards, _ROOT)
+        elif name == "log":
+            self._require("positive", x, node, guards, _LOG)
+        elif name in ("exp", "sinh", "cosh"):
+            for term in sympy.Add.make_args(x):  # SymPy turns exp(c*log(b)) into b**c.
+                coefficient = term.as_coeff_Mul()[0]
+                if any(isinstance(factor, sympy.log) for factor in sympy.Mul.make_args(term)):
+                    _check_exponent(node, coefficient, limits.CONSTANT_EXPONENT)
+        return _FUNCTIONS[name](*args)
+
+    def _check_size(self, node: Node, expr: Expr) -> None:
+        size, degree = self._measure(node, expr)
+        if size > limits.TERMS:
+            raise too_large(node)
+        if degree > limits.DEGREE:
+            cause = f"the degree is above the limit of {limits.DEGREE}"
+            raise BeyondLimit(node.span.explain(cause, "Use smaller exponents."))
+
+    def _measure(self, node: Node, expr: Expr) -> tuple[int, float]:
+        """Return the number of operations in `expr` and its degree; check new constants."""
+        if expr not in self.measures:
+            parts = [self._measure(node, arg) for arg in expr.args]
+            degrees = [degree for _, degree in parts]
+            degree = sum(degrees) if expr.is_Mul else max(degrees, default=float(expr.is_Symbol))
+            if expr.is_number:
+                _check_constant(node, expr)
+            elif expr.is_Pow and expr.exp.is_number:
+                degree *= abs(float(expr.exp))
+            self.measures[expr] = 1 + sum(size for size, _ in parts), degree
+        return self.measures[expr]
+
+
+def meets(need: Need, sign: int) -> bool:
+    """Tell whether a value of this sign is what `need` asks for."""
+    return {"nonnegative": sign >= 0, "positive": sign > 0, "nonzero": sign != 0}[need]
+
+
+def _number(node: Node) -> Expr:
+    power = node.value.partition("e")[2]
+    if power and abs(int(power)) > limits.CONSTANT_DIGITS:
+        raise _out_of_range(node)
+    exact = Fraction(node.value)
+    return sympy.Rational(exact.numerator, exact.denominator)
+
+
+def _hermite(node: Node, order: Expr, x: Expr) -> Expr:
+    if not (order.is_Integer and order >= 0):
+        cause = "the order of He must be a whole number, 0 or more"
+        raise InvalidLink(node.span.explain(cause, "Write He(3, z1) or He3(z1)."))
+    if order > limits.EXPONENT:
+        cause = f"the order of He is above the limit of {limits.EXPONENT}"
+        raise BeyondLimit(node.span.explain(cause, "Use a lower order."))
+    polynomial = sympy.hermite_prob_poly(order, polys=True)
+    return sympy.Add(*(coefficient * x**k for (k,), coefficient in polynomial.terms()))
+
+
+def _check_exponent(node: Node, exponent: Expr, limit: int | None) -> None:
+    limit = limit or limits.EXPONENT
+    if abs(float(exponent)) > limit:
+        cause = f"the exponent is beyond the limit of {limit:,}"
+        raise BeyondLimit(node.span.explain(cause, "Use a smaller exponent."))
+    if exponent.is_Rational and exponent.q > limits.EXPONENT_DENOMINATOR:
+        cause = f"the exponent's denominator is above the limit of {limits.EXPONENT_DENOMINATOR:,}"
+        raise BeyondLimit(node.span.explain(cause, "Round the exponent, or write a fraction."))
+
+
+def _check_constant(node: Node, value: Expr) -> None:
+    if value.is_Rational:
+        if max(abs(value.p), value.q).bit_length() * math.log10(2) > limits.CONSTANT_DIGITS:
+            cause = f"a constant has more than the limit of {limits.CONSTANT_DIGITS:,} digits"
+            raise BeyondLimit(node.span.explain(cause, "Round it."))
+    elif not value.evalf(15).is_real:
+        cause = "a constant here is undefined, or not a real number"
+        raise InvalidLink(node.span.explain(cause, "Check its roots, logarithms and divisors."))
+    size = abs(float(value))
+    if not 10.0**-limits.MAGNITUDE <= size <= 10.0**limits.MAGNITUDE and constant_sign(value):
+        raise _out_of_range(node)
+
+
+def _out_of_range(node: Node) -> BeyondLimit:
+    bound = limits.MAGNITUDE
+    cause = f"a constant is outside the limit of 1e-{bound} to 1e{bound} in size"
+    return BeyondLimit(node.span.explain(cause, "Rescale the link; that leaves alpha_c alone."))

@@ -1,0 +1,233 @@
+"""The functions of the link language that SymPy lacks, or would rewrite.
+
+SymPy's own `Abs`, `sign` and `Max` bring in complex parts and compare all their
+arguments in pairs. These nodes are real, fold constants and otherwise stay as they are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import sympy
+from sympy import Expr, S
+
+
+def constant_sign(value: Expr) -> int:
+    """Return the sign of a constant; one that cancels to 400 digits is zero."""
+    if value.is_Rational:
+        return int(sympy.sign(value))
+    try:
+        return int(sympy.sign(value.evalf(15, strict=True, maxn=400)))
+    except sympy.PrecisionExhausted:
+        # Some part cancels. The whole is zero unless two precisions agree on it.
+        rough, fine = (value.evalf(digits, maxn=400) for digits in (60, 150))
+        return int(sympy.sign(fine)) if abs(rough - fine) * 10**20 < abs(fine) else 0
+
+
+class _Real(sympy.Function):
+    is_real = True
+
+
+class Kink(_Real):
+    """A function that is smooth only piece by piece."""
+
+
+class Sign(Kink):
+    """-1, 0 or 1."""
+
+    @classmethod
+    def eval(cls, x: Expr) -> Expr | None:
+        if x.is_number:
+            return S(constant_sign(x))
+        return -cls(-x) if x.could_extract_minus_sign() else None
+
+
+class Absolute(Kink):
+    """The absolute value."""
+
+    is_nonnegative = True
+
+    @classmethod
+    def eval(cls, x: Expr) -> Expr | None:
+        if x.is_number:
+            return constant_sign(x) * x
+        return cls(-x) if x.could_extract_minus_sign() else None
+
+
+class Step(Kink):
+    """1 where the argument is positive, else 0."""
+
+    is_nonnegative = True
+
+    @classmethod
+    def eval(cls, x: Expr) -> Expr | None:
+        return S(int(constant_sign(x) > 0)) if x.is_number else None
+
+
+class Floor(Kink):
+    """The largest integer that is not above the argument."""
+
+    @classmethod
+    def eval(cls, x: Expr) -> Expr | None:
+        if not x.is_number:
+            return None
+        nearest = sympy.floor(x.evalf(120) + S.Half)
+        return nearest - int(constant_sign(x - nearest) < 0)
+
+
+def _first_best(values: tuple[Expr, ...] | list[Expr], direction: int) -> int:
+    best = 0
+    for position, value in enumerate(values):
+        if direction * constant_sign(value - values[best]) > 0:
+            best = position
+    return best
+
+
+class _Extremum(Kink):
+    direction: int
+
+    @classmethod
+    def eval(cls, *args: Expr) -> Expr | None:
+        flat = {part for arg in args for part in (arg.args if isinstance(arg, cls) else [arg])}
+        ordered = sorted(flat, key=sympy.default_sort_key)
+        kept = [arg for arg in ordered if not arg.is_number]
+        if constants := [arg for arg in ordered if arg.is_number]:
+            kept.insert(0, constants[_first_best(constants, cls.direction)])
+        if len(kept) == 1:
+            return kept[0]
+        return None if tuple(kept) == args else cls(*kept)
+
+
+class Maximum(_Extremum):
+    """The largest argument."""
+
+    direction = 1
+
+
+class Minimum(_Extremum):
+    """The smallest argument."""
+
+    direction = -1
+
+
+class Argmax(Kink):
+    """The position of the first largest argument, counted from 1 like the indices."""
+
+    @classmethod
+    def eval(cls, *args: Expr) -> Expr | None:
+        if len(args) == 1 or all(arg.is_number for arg in args):
+            return S(_first_best(args, 1) + 1)
+        return None
+
+
+class Where(Kink):
+    """Where(c, a, b) is a where c is not 0, else b. The other branch may be undefined."""
+
+    @classmethod
+    def eval(cls, condition: Expr, then: Expr, otherwise: Expr) -> Expr | None:
+        if condition.is_number:
+            return then if constant_sign(condition) else otherwise
+        return then if then == otherwise else None
+
+
+class Bernoulli(Kink):
+    """Bernoulli(q, xi) is 1 where Phi(xi) < q, else 0; xi is a noise of its own."""
+
+    is_nonnegative = True
+
+    @classmethod
+    def eval(cls, chance: Expr, noise: Expr) -> Expr | None:
+        return chance if chance in (S.Zero, S.One) else None
+
+
+class Smooth(_Real):
+    """A positive, increasing function that stock SymPy writes as a formula."""
+
+    is_positive = True
+
+    @staticmethod
+    def formula(x: Expr) -> Expr:
+        """Return the function of `x` in stock SymPy."""
+        raise NotImplementedError
+
+    @classmethod
+    def eval(cls, x: Expr) -> Expr | None:
+        return cls.formula(x) if x is S.Zero or x.is_Float else None
+
+    def _eval_evalf(self, prec: int) -> Expr | None:
+        return self.formula(self.args[0])._eval_evalf(prec) if self.is_number else None
+
+
+class Sigmoid(Smooth):
+    """The logistic function."""
+
+    @staticmethod
+    def formula(x: Expr) -> Expr:
+        return 1 / (1 + sympy.exp(-x))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return self * Sigmoid(-self.args[0])
+
+
+class Softplus(Smooth):
+    """log(1 + exp(x))."""
+
+    @staticmethod
+    def formula(x: Expr) -> Expr:
+        return sympy.log(1 + sympy.exp(x))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return Sigmoid(self.args[0])
+
+
+class Phi(Smooth):
+    """The standard normal distribution function."""
+
+    @staticmethod
+    def formula(x: Expr) -> Expr:
+        return sympy.erfc(-x / sympy.sqrt(2)) / 2
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return sympy.exp(-(self.args[0] ** 2) / 2) / sympy.sqrt(2 * sympy.pi)
+
+
+def _argmax(*args: Expr) -> Expr:
+    pieces = [
+        (position, sympy.And(*(arg >= later for later in args[position:])))
+        for position, arg in enumerate(args, 1)
+    ]
+    return sympy.Piecewise(*pieces, evaluate=False)
+
+
+def _where(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
+    if isinstance(condition, sympy.Heaviside):
+        return sympy.Piecewise((then, condition.args[0] > 0), (otherwise, True))
+    return sympy.Piecewise((then, sympy.Ne(condition, 0)), (otherwise, True))
+
+
+_STOCK: dict[type, Callable[..., Expr]] = {
+    Sign: sympy.sign,
+    Absolute: lambda x: sympy.Abs(x, evaluate=False),
+    Step: lambda x: sympy.Heaviside(x, 0),
+    Floor: sympy.floor,
+    Maximum: lambda *args: sympy.Max(*args, evaluate=False),
+    Minimum: lambda *args: sympy.Min(*args, evaluate=False),
+    Argmax: _argmax,
+    Where: _where,
+    Bernoulli: lambda chance, noise: sympy.Heaviside(chance - Phi.formula(noise), 0),
+    Sigmoid: Sigmoid.formula,
+    Softplus: Softplus.formula,
+    Phi: Phi.formula,
+}
+
+
+def to_sympy(expr: Expr) -> Expr:
+    """Rewrite `expr` with stock SymPy functions only, for display and for export."""
+    return expr.replace(lambda e: type(e) in _STOCK, lambda e: _STOCK[type(e)](*e.args))
+
+
+def from_sympy(expr: Expr) -> Expr:
+    """Replace the `Abs` and `sign` that SymPy brings in, as for sqrt(z**2), by our own."""
+    if not expr.has(sympy.Abs, sympy.sign):
+        return expr
+    return expr.replace(sympy.Abs, Absolute).replace(sympy.sign, Sign)

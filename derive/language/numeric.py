@@ -1,0 +1,94 @@
+"""Evaluating a link's expression with NumPy, by walking its tree."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache, reduce
+from typing import Any
+
+import numpy as np
+import sympy
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+from sympy import Expr, Symbol
+
+from derive.language import nodes
+from derive.language.link import Link
+
+Array = NDArray[np.float64]
+
+
+def _power(base: Array, exponent: Array) -> Array:
+    """Raise to a power; a whole one goes by squaring, which is far faster for base < 0."""
+    if np.ndim(exponent) or not float(exponent).is_integer() or not 2 < abs(exponent) < 1024:
+        return np.power(base, exponent)
+    half, odd = divmod(abs(int(exponent)), 2)
+    result = np.square(_power(base, np.asarray(float(half))))
+    result = result * base if odd else result
+    return result if exponent > 0 else 1 / result
+
+
+_OPERATIONS: dict[type, Callable[..., Any]] = {
+    sympy.Add: lambda *args: reduce(np.add, args),
+    sympy.Mul: lambda *args: reduce(np.multiply, args),
+    sympy.Pow: _power,
+    sympy.exp: np.exp,
+    sympy.log: np.log,
+    sympy.sin: np.sin,
+    sympy.cos: np.cos,
+    sympy.tanh: np.tanh,
+    sympy.atanh: np.arctanh,
+    sympy.erf: special.erf,
+    sympy.erfc: special.erfc,
+    sympy.erfinv: special.erfinv,
+    sympy.Abs: np.abs,
+    sympy.sign: np.sign,
+    nodes.Sign: np.sign,
+    nodes.Absolute: np.abs,
+    nodes.Step: lambda x: np.heaviside(x, 0.0),
+    nodes.Floor: np.floor,
+    nodes.Maximum: lambda *args: reduce(np.maximum, args),
+    nodes.Minimum: lambda *args: reduce(np.minimum, args),
+    nodes.Argmax: lambda *args: np.argmax(np.broadcast_arrays(*args), axis=0) + 1.0,
+    nodes.Where: lambda condition, then, otherwise: np.where(condition != 0, then, otherwise),
+    nodes.Bernoulli: lambda chance, noise: np.heaviside(chance - special.ndtr(noise), 0.0),
+    nodes.Sigmoid: special.expit,
+    nodes.Softplus: lambda x: np.logaddexp(0.0, x),
+    nodes.Phi: special.ndtr,
+}
+
+
+@lru_cache(maxsize=4096)
+def _constant(expr: Expr) -> np.float64:
+    value = complex(expr.evalf(20))
+    return np.float64(np.nan if value.imag else value.real)
+
+
+def evaluate(expr: Expr, values: Mapping[Symbol, ArrayLike]) -> Array:
+    """Return `expr` at `values`, broadcast to their shape; NaN where it is undefined."""
+    known: dict[Expr, Any] = {s: np.asarray(v, dtype=float) for s, v in values.items()}
+    shape = np.broadcast_shapes(*{np.shape(value) for value in known.values()})
+
+    def visit(node: Expr) -> Any:
+        if node not in known:
+            if node.is_number:
+                known[node] = _constant(node)
+            else:
+                known[node] = _OPERATIONS[type(node)](*map(visit, node.args))
+        return known[node]
+
+    with np.errstate(all="ignore"):
+        return np.array(np.broadcast_to(visit(expr), shape), dtype=float)
+
+
+def evaluate_at(expr: Expr, variables: tuple[Symbol, ...], points: Array) -> Array:
+    """Return `expr` at `points`, whose last axis runs over `variables`."""
+    return evaluate(expr, dict(zip(variables, np.moveaxis(points, -1, 0), strict=True)))
+
+
+def labels(link: Link, z: ArrayLike, noise: ArrayLike | None = None) -> Array:
+    """Return y for indices of shape (..., p) and noise of shape (..., len(link.noise))."""
+    values = dict(zip(link.indices, np.moveaxis(np.asarray(z), -1, 0), strict=True))
+    if link.noise:
+        values |= dict(zip(link.noise, np.moveaxis(np.asarray(noise), -1, 0), strict=True))
+    return evaluate(link.expr, values)

@@ -1,0 +1,74 @@
+"""Reading the values of parameters, which are constants of the link language."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+
+from sympy import Expr
+
+from derive import limits
+from derive.errors import BeyondLimit, DeriveError, InvalidInput
+from derive.language.families import write_out
+from derive.language.lowering import lower
+from derive.language.parser import read
+from derive.language.syntax import Node, walk
+from derive.language.vocabulary import CONSTANTS, clean_name, closest, is_reserved
+
+
+def read_parameters(params: Mapping[str, object]) -> dict[str, Node]:
+    """Return the syntax tree of each value, under its parameter's clean name."""
+    values: dict[str, Node] = {}
+    for typed, value in params.items():
+        name = clean_name(str(typed))
+        if not re.fullmatch(r"[a-z]+\d*", name):
+            raise InvalidInput(f"{typed!r} cannot name a parameter. Use letters, as in delta=1/4.")
+        if is_reserved(name):
+            raise InvalidInput(f"'{name}' is part of the link language. Choose another name.")
+        if name in values:
+            raise InvalidInput(f"the parameter '{name}' is given twice. Give it once.")
+        values[name] = _read_value(name, str(value))
+    return values
+
+
+def _read_value(name: str, text: str) -> Node:
+    if len(text) > limits.CHARACTERS:
+        raise BeyondLimit(f"the value of '{name}' is beyond {limits.CHARACTERS:,} characters.")
+    if not text.strip():
+        raise InvalidInput(f"the parameter '{name}' has no value. Write --param {name}=1.")
+    try:
+        tree = read(text)
+        for node in walk(tree):
+            if (node.kind == "name" and node.value not in CONSTANTS) or node.value == "bernoulli":
+                advice = "Give a number such as 0.25, 1/4 or sqrt(2)."
+                raise InvalidInput(node.span.explain(f"'{node.value}' is not a number", advice))
+        tree = write_out(tree, None)
+        lower(tree)
+    except DeriveError as error:
+        raise type(error)(f"in the value of the parameter '{name}': {error}") from None
+    return tree
+
+
+def constant(name: str, value: object) -> Expr:
+    """Return the exact number that `value` spells; `name` is for the error message."""
+    return lower(_read_value(name, str(value)))[0]
+
+
+def read_p(value: Node) -> int:
+    """Return the number of indices that the parameter p asks for."""
+    p = lower(value)[0]
+    if not (p.is_Integer and p >= 1):
+        raise InvalidInput(f"p is the number of indices: a whole number from 1 up, not {p}.")
+    if p > limits.INDICES:
+        raise BeyondLimit(f"p = {p} is beyond the limit of {limits.INDICES} indices.")
+    return int(p)
+
+
+def check_used(given: Collection[str], used: Collection[str]) -> None:
+    """Refuse a parameter that the link does not use, which is most likely misspelt."""
+    for name in given:
+        if name != "p" and name not in used:
+            missing = [n for n in used if n not in given and not is_reserved(n)]
+            close = closest(name, missing) or next(iter(sorted(missing)), None)
+            advice = f"Did you mean '{close}'?" if close else "Leave it out, or mend the link."
+            raise InvalidInput(f"the link has no parameter '{name}'. {advice}")

@@ -1,0 +1,67 @@
+"""The syntax tree of a link, and its clean spelling."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from derive.language.source import Span
+from derive.language.vocabulary import CONSTANTS
+
+Kind = Literal["number", "name", "call", "list", "compare", "add", "multiply", "negate", "power"]
+_BINDING = {"compare": 0, "add": 1, "multiply": 2, "negate": 3, "power": 4}
+_ATOM = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """A piece of a link.
+
+    `value` is the digits of a number or the name of a variable or function. In a
+    comparison, sum or product, `operators[i]` stands between `args[i]` and `args[i + 1]`;
+    a call that was typed as a series, sum_{i=1}^{n}, has n as its one operator.
+    Nodes compare by identity: a `bernoulli` node that stands in two places is one draw.
+    """
+
+    kind: Kind
+    span: Span
+    value: str = ""
+    args: tuple[Node, ...] = ()
+    operators: tuple[str, ...] = ()
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """Yield `node` and everything under it, from left to right."""
+    pending = [node]
+    while pending:
+        yield (node := pending.pop())
+        pending += reversed(node.args)
+
+
+def spell(node: Node) -> str:
+    """Return the clean spelling of `node`, which parses back to the same link."""
+    if node.kind in ("number", "name"):
+        return CONSTANTS.get(node.value, node.value)
+    if node.kind in ("call", "list"):
+        name, args = node.value, node.args
+        if name == "he":
+            whole = args[0].kind == "number" and args[0].value.isdigit()
+            name, args = (f"He{args[0].value}", args[1:]) if whole else ("He", args)
+        if node.operators and node.operators[0] != "p":
+            return f"({name}_{{i=1}}^{{{node.operators[0]}}}({spell(args[0])}))"
+        return f"{name}({','.join(map(spell, args))})"
+    if node.kind == "negate":
+        return "-" + _operand(node.args[0], _BINDING["power"])
+    if node.kind == "power":
+        return f"{_operand(node.args[0], _ATOM)}**{_operand(node.args[1], _ATOM)}"
+    binding = _BINDING[node.kind]
+    text = _operand(node.args[0], binding + (node.kind == "compare"))
+    for operator, arg in zip(node.operators, node.args[1:], strict=True):
+        later = _operand(arg, binding + 1)
+        text += operator + (f"({later})" if later[0] == "-" and node.kind != "compare" else later)
+    return text
+
+
+def _operand(node: Node, binding: int) -> str:
+    return spell(node) if _BINDING.get(node.kind, _ATOM) >= binding else f"({spell(node)})"
