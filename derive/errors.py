@@ -37,3 +37,17 @@ class InvalidLink(InvalidInput):
 
 class DeriveWarning(UserWarning):
     """The result stands, with a reservation."""
+
+
+def describe(error: Exception) -> str:
+    """Return what to tell a user about any exception."""
+    if isinstance(error, DeriveError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory. Ask for a smaller size."
+    if isinstance(error, OSError):
+        return f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+    return (
+        f"derive could not compute this ({type(error).__name__}: {str(error)[:300]}).\n"
+        "That is a fault in derive, not in your input. DERIVE_DEBUG=1 shows where it arose."
+    )

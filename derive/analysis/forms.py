@@ -137,16 +137,19 @@ def _rotations(link: Link) -> Iterator[ImmutableMatrix]:
 
 def _quadratic_forms(link: Link) -> Iterator[ImmutableMatrix]:
     """Yield the matrices, where not diagonal, of the quadratic polynomials in the link."""
-    indices, seen = set(link.indices), set()
-    for node in sympy.preorder_traversal(link.expr):
+    indices, seen, pending = set(link.indices), set(), [link.expr]
+    while pending:
+        node, terms = pending.pop(), []
         if node.is_Add or node.is_Mul:
             terms = [arg for arg in node.args if arg.free_symbols <= indices and _degree(arg) <= 2]
-            candidate = node.func(*terms)
-            if _degree(candidate) == 2 and len(candidate.free_symbols) <= _LARGEST_EIGENPROBLEM:
-                form = ImmutableMatrix(sympy.hessian(sympy.expand(candidate), link.indices))
-                if not form.is_diagonal() and form not in seen:
-                    seen.add(form)
-                    yield form
+        candidate = node.func(*terms) if terms else sympy.S.Zero
+        is_quadratic = _degree(candidate) == 2
+        pending += [arg for arg in reversed(node.args) if not (is_quadratic and arg in terms)]
+        if is_quadratic and len(candidate.free_symbols) <= _LARGEST_EIGENPROBLEM:
+            form = ImmutableMatrix(sympy.hessian(sympy.expand(candidate), link.indices))
+            if not form.is_diagonal() and form not in seen:
+                seen.add(form)
+                yield form
 
 
 def _degree(expr: Expr) -> float:

@@ -34,10 +34,12 @@ def signed_permutations(link: Link) -> list[Moves]:
     """Return generators of the group that keeps the link, as moves of `link.variables`."""
     search = _Search(link)
     for level in reversed(range(link.p)):
+        reached = {level + 1}
         for image in range(level, link.p):
             for target in (image + 1, -image - 1):
-                if search.alike(level, image) and target not in _orbit(level + 1, search.found):
-                    search.extend(level, target)
+                wanted = target not in reached and search.alike(level, image)
+                if wanted and search.extend(level, target):
+                    reached = _orbit(level + 1, search.found)
     return search.found
 
 
@@ -50,10 +52,11 @@ def keeps(link: Link, moves: Moves) -> bool:
 
 
 def _orbit(start: int, generators: list[Moves]) -> set[int]:
+    table = np.array(generators)
     orbit, pending = {start}, [start]
     while pending:
         point = pending.pop()
-        images = {int(g[abs(point) - 1]) * (1 if point > 0 else -1) for g in generators}
+        images = set((table[:, abs(point) - 1] * np.sign(point)).tolist())
         pending += images - orbit
         orbit |= images
     return orbit
@@ -81,15 +84,16 @@ class _Search:
         a, b = (self.uses[self.link.indices[k]] for k in (first, second))
         return a == b or (len(self.link.variables) <= 4 and a * b > 0)
 
-    def extend(self, level: int, target: int) -> None:
+    def extend(self, level: int, target: int) -> bool:
         """Look for an element that fixes the indices before `level` and sends it to `target`."""
         for candidates in _candidates(self.link.p, len(self.link.variables), level, target):
             if self.spent > _BUDGET and len(candidates) > 8:
-                return
+                break
             for moves in self._screen(candidates)[:_PROOFS]:
                 if keeps(self.link, moves):
                     self.found.append(moves)
-                    return
+                    return True
+        return False
 
     def _screen(self, candidates: Moves) -> Moves:
         done = 0

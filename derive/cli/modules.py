@@ -1,0 +1,152 @@
+"""The commands that derive one link and manage the folder of modules."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from derive import limits, store
+from derive.cli import guard
+from derive.cli.options import (
+    Digits,
+    Directory,
+    Force,
+    Json,
+    LinkArgument,
+    Params,
+    Timeout,
+    parse_params,
+)
+from derive.cli.output import print_json, print_table
+from derive.errors import CheckFailed, InvalidInput
+from derive.store.folder import DEFAULT_DIRECTORY
+
+FOLDER = Path(DEFAULT_DIRECTORY)
+Latex = Annotated[bool, typer.Option("--latex", help="Print the report as LaTeX.")]
+Steps = Annotated[bool, typer.Option("--steps", help="Also list the rules that were used.")]
+
+LANGUAGE = """\b
+A link may use:
+  indices     z1, z2, ...; z is all of them, as in prod(z) with --param p=3
+  arithmetic  + - * / ** ^, 2z1, z1 z2, comparisons, pi, E; decimals are exact
+  families    sum, prod, mean, norm, max, min, argmax, argmin
+  piecewise   sign, abs or |z1|, step, relu, clip, floor, ceil, where(c, a, b)
+  smooth      exp, log, sqrt, sin, cos, tanh, sinh, cosh, erf, ndtr, sigmoid,
+              softplus, gelu, silu, He(k, z1) or He3(z1)
+  noise       xi, xi1, ... (standard normal) and bernoulli(q)
+  parameters  any other name, with --param delta=1/4
+LaTeX and Unicode may be pasted. Put the link in quotes."""
+
+
+def _print_report(report: Any, as_json: bool, latex: bool, steps: bool) -> None:
+    if as_json:
+        print_json(report.to_json(steps) | ({"latex": report.latex(steps)} if latex else {}))
+    else:
+        print(report.latex(steps) if latex else report.text(steps))
+
+
+def add(
+    link: LinkArgument,
+    name: Annotated[str | None, typer.Option(help="The module's name.")] = None,
+    directory: Directory = FOLDER,
+    param: Params = None,
+    digits: Digits = limits.DEFAULT_DIGITS,
+    latex: Latex = False,
+    steps: Steps = False,
+    force: Force = False,
+    as_json: Json = False,
+    timeout: Timeout = None,
+) -> None:
+    """Derive a link, print the report and write its module."""
+
+    def work() -> None:
+        params = parse_params(param)
+        report = store.add(link, params, name=name, digits=digits, directory=directory, force=force)
+        _print_report(report, as_json, latex, steps)
+
+    guard.run(work, timeout)
+
+
+def show(
+    link: LinkArgument,
+    directory: Directory = FOLDER,
+    param: Params = None,
+    digits: Digits = limits.DEFAULT_DIGITS,
+    latex: Latex = False,
+    steps: Steps = False,
+    as_json: Json = False,
+    timeout: Timeout = None,
+) -> None:
+    """Print a link's report, and write nothing."""
+
+    def work() -> None:
+        report = store.show(link, parse_params(param), digits=digits, directory=directory)
+        _print_report(report, as_json, latex, steps)
+
+    guard.run(work, timeout)
+
+
+def list_modules(
+    directory: Directory = FOLDER, as_json: Json = False, timeout: Timeout = None
+) -> None:
+    """List the generated modules."""
+
+    def work() -> None:
+        rows = [entry.to_json() for entry in store.list_modules(directory)]
+        columns = ("name", "link", "p", "class", "alpha_c", "status")
+        if as_json:
+            print_json(rows)
+        elif rows:
+            print_table(columns, ([row[column] for column in columns] for row in rows))
+        else:
+            print(f"No modules in {directory}. `derive add LINK` writes one.")
+
+    guard.run(work, timeout)
+
+
+def remove(
+    name: Annotated[str, typer.Argument(help="A module's name or path.")],
+    directory: Directory = FOLDER,
+    force: Force = False,
+    as_json: Json = False,
+    timeout: Timeout = None,
+) -> None:
+    """Delete a generated module."""
+
+    def work() -> None:
+        path = store.remove(name, directory=directory, force=force)
+        if as_json:
+            print_json({"removed": str(path)})
+        else:
+            print(f"Removed {path}")
+
+    guard.run(work, timeout)
+
+
+def regen(
+    names: Annotated[list[str] | None, typer.Argument(help="Modules; all by default.")] = None,
+    check: Annotated[bool, typer.Option("--check", help="Compare, and write nothing.")] = False,
+    directory: Directory = FOLDER,
+    force: Force = False,
+    as_json: Json = False,
+    timeout: Timeout = None,
+) -> None:
+    """Remake modules from their headers."""
+
+    def work() -> None:
+        results = store.regen(names or (), directory=directory, check=check, force=force)
+        if as_json:
+            print_json([asdict(result) for result in results])
+        else:
+            print_table(("name", "status"), ((r.name, r.status) for r in results))
+            print("".join(r.detail for r in results if r.status == "drifted"), end="")
+        if drifted := [r.name for r in results if r.status == "drifted"]:
+            raise CheckFailed(
+                f"not what their headers give: {', '.join(drifted)}.\n"
+                "Run `derive regen`, with --force for a file that was edited."
+            )
+        if skipped := [r.detail for r in results if r.status == "skipped"]:
+            raise (CheckFailed if check else InvalidInput)("\n".join(skipped))
+
+    guard.run(work, timeout)

@@ -1,0 +1,76 @@
+"""Arguments and options that several commands share, and their parsers."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from derive.errors import InvalidInput
+from derive.grids import expand_grid, to_fraction
+
+LinkArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="LINK",
+        help='A formula such as "sign(z1*z2)", or the name or path of a generated module.',
+        show_default=False,
+    ),
+]
+Params = Annotated[
+    list[str] | None,
+    typer.Option("--param", metavar="NAME=VALUE", help="A parameter, or p. May be repeated."),
+]
+Digits = Annotated[int, typer.Option("--digits", metavar="N", help="Significant digits wanted.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Timeout = Annotated[
+    float | None, typer.Option("--timeout", metavar="SECONDS", help="Give up after this long.")
+]
+Directory = Annotated[
+    Path, typer.Option("--out", "--dir", metavar="DIR", help="The folder of generated modules.")
+]
+Force = Annotated[
+    bool, typer.Option("--force", help="Go ahead even with a file that was edited or is not ours.")
+]
+Alphas = Annotated[
+    str, typer.Option("--alpha", metavar="A", help="n/d: 3, or 1,2,4, or start:stop:count.")
+]
+Jobs = Annotated[
+    int | None, typer.Option("--jobs", metavar="N", help="Processes to use; all cores by default.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+]
+Results = Annotated[
+    Path | None,
+    typer.Option("--results", metavar="DIR", help="Store each finished run here, and resume."),
+]
+Plot = Annotated[
+    Path | None, typer.Option("--plot", metavar="FILE", help="Also draw a .png, .pdf or .svg.")
+]
+
+
+def parse_assignments(texts: list[str], flag: str, example: str) -> dict[str, str]:
+    """Return the NAME=VALUE pairs in `texts`, each of which may hold several."""
+    pairs: dict[str, str] = {}
+    for text in texts:
+        for item in re.split(r"[,;\s]\s*(?=[^\W\d]\w*\s*=)", text.strip()):
+            name, equals, value = (part.strip() for part in item.partition("="))
+            if not (name and equals and value):
+                raise InvalidInput(f"{flag} {item!r} is not NAME=VALUE. Write {flag} {example}.")
+            if pairs.setdefault(name, value) != value:
+                raise InvalidInput(f"{flag} gives '{name}' twice. Give it once.")
+    return pairs
+
+
+def parse_params(texts: list[str] | None) -> dict[str, str]:
+    """Return the values of `--param`, as text."""
+    return parse_assignments(texts or [], "--param", "delta=1/4")
+
+
+def parse_alphas(text: str) -> list[float]:
+    """Return the values of `--alpha`."""
+    alphas = [float(to_fraction(value, "--alpha")) for value in expand_grid(text, "--alpha")]
+    if min(alphas) < 0:
+        raise InvalidInput(f"--alpha is n/d and cannot be negative, as {min(alphas):g} is.")
+    return alphas

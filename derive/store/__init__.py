@@ -1,0 +1,18 @@
+"""The folder of generated modules. Importing this package does not import SymPy."""
+
+from derive.store.kernel import Kernel, load
+from derive.store.links import resolve
+from derive.store.manage import Entry, Remade, add, list_modules, regen, remove, show
+
+__all__ = [
+    "Entry",
+    "Kernel",
+    "Remade",
+    "add",
+    "list_modules",
+    "load",
+    "regen",
+    "remove",
+    "resolve",
+    "show",
+]

@@ -1,0 +1,48 @@
+"""From whatever names a link (a formula, a module's name or path, a module) to the Link."""
+
+from __future__ import annotations
+
+import os
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from derive.errors import InvalidInput, LinkSyntaxError
+from derive.files import PathLike
+from derive.store.folder import (
+    DEFAULT_DIRECTORY,
+    Params,
+    locate,
+    missing_module,
+    read_constants,
+    read_source,
+    refuse_params,
+)
+
+if TYPE_CHECKING:
+    from derive.language import Link
+
+
+def resolve(link: object, params: Params = None, directory: PathLike = DEFAULT_DIRECTORY) -> Link:
+    """Return the link that `link` stands for. A module's file is read, not run."""
+    from derive.language import Link, parse
+
+    if isinstance(link, Link):
+        refuse_params(params, link)
+        return link
+    if isinstance(link, ModuleType) or hasattr(link, "LINK"):
+        constants = {name: getattr(link, name, None) for name in ("LINK", "P")}
+    elif not isinstance(link, str | os.PathLike):
+        raise InvalidInput(f"a link is text such as 'sign(z1*z2)', not a {type(link).__name__}.")
+    elif path := locate(link, directory):
+        constants = read_constants(read_source(path), path)
+    else:
+        try:
+            return parse(str(link), params)
+        except LinkSyntaxError as error:
+            if not str(link).isidentifier():
+                raise
+            raise LinkSyntaxError(f"{missing_module(str(link), directory)}\n{error}") from None
+    refuse_params(params, link)
+    if not isinstance(text := constants.get("LINK"), str) or "P" not in constants:
+        raise InvalidInput(f"{link} does not say which link it holds: it lacks LINK or P.")
+    return parse(text, {"p": constants["P"]})
