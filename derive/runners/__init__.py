@@ -1,0 +1,1 @@
+"""Algorithms that run on a generated module. Nothing here imports SymPy."""

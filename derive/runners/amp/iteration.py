@@ -1,0 +1,154 @@
+"""One iteration of approximate message passing, for a standard Gaussian prior on W.
+
+    omega = X W' - g V          g = g_out(y, omega, V)        A = -alpha mean(dg_out)
+    b = g' X + A W              C = (I + A)^-1                W = C b,   V = C
+
+All samples share one V and all features one A, as they do when d is large. The messages g, b and
+A are damped together: each Onsager term then still equals the response that it has to cancel, and
+the fixed points are those of the undamped iteration.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from derive.runners.features import Features
+
+if TYPE_CHECKING:
+    from derive.store import Kernel
+
+VARIANCE_FLOOR = 1e-8
+"""Added to V, which would turn singular when a direction is recovered exactly."""
+
+LEAST_PRECISION = 0.2
+"""The eigenvalues of I + A are kept above this. At finite d, A itself is often not positive."""
+
+LONGEST_STEP = 0.3
+"""The root mean square distance that W may move along any direction in one iteration."""
+
+LARGEST_RATIO = 2.0
+"""The factor by which a posterior variance may change in one iteration."""
+
+
+class Diverged(Exception):
+    """The iteration has left the range in which it means anything."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A channel and the data that went through it."""
+
+    kernel: Kernel
+    features: Features
+    labels: np.ndarray
+
+    def channel(self, state: State) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """log Z_out, g_out and dg_out of every sample, given what the other samples say."""
+        omega = self.features.times(state.weights) - state.scores @ state.covariance
+        return self.kernel.posterior(self.labels, omega, state.variance)
+
+
+@dataclass(frozen=True)
+class State:
+    """The messages g (n x p), b (p x d) and A (p x p), and the posterior that they define."""
+
+    scores: np.ndarray
+    field: np.ndarray
+    precision: np.ndarray
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        """C, the posterior covariance of a column of W."""
+        values, vectors = np.linalg.eigh(self.precision)
+        covariance = (vectors / np.maximum(1 + values, LEAST_PRECISION)) @ vectors.T
+        return (covariance + covariance.T) / 2
+
+    @cached_property
+    def variance(self) -> np.ndarray:
+        """V, the variance of z that the channel is told."""
+        return self.covariance + VARIANCE_FLOOR * np.eye(len(self.covariance))
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """The posterior mean of W."""
+        return self.covariance @ self.field
+
+    @cached_property
+    def self_overlap(self) -> np.ndarray:
+        """Q = W W'/d. Where AMP is Bayes-optimal it equals the overlap, and I - C."""
+        return gram(self.weights, self.weights)
+
+    def towards(self, target: State, weight: float) -> State:
+        """The average of two states' messages, with `weight` on the target's."""
+        return State(
+            self.scores + weight * (target.scores - self.scores),
+            self.field + weight * (target.field - self.field),
+            self.precision + weight * (target.precision - self.precision),
+        )
+
+
+def gram(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The p x p matrix of overlaps between the rows of two p x d matrices."""
+    return left @ right.T / left.shape[1]
+
+
+def initial_state(problem: Problem, weights: np.ndarray) -> State:
+    """An estimate that no message has yet gone into: its covariance is the prior's."""
+    p = len(weights)
+    return State(np.zeros((problem.features.n, p)), weights, np.zeros((p, p)))
+
+
+def advance(problem: Problem, state: State, damping: float) -> tuple[State, float]:
+    """The next state, and how far from a fixed point the present one is.
+
+    The new messages get the weight `damping`, or less if the step would be too long. Far above a
+    threshold the overlap grows by a large factor in each iteration. A full step then overshoots,
+    or V collapses before W is right, and the run does not recover. The distance returned is the
+    root mean square step of W scaled to the weight 1, so a short step cannot pass for convergence.
+    """
+    target = _messages(problem, state)
+    for weight in damping * 0.6 ** np.arange(60):
+        following = state.towards(target, weight)
+        step = following.weights - state.weights
+        if _is_cautious(step, state.variance, following.variance):
+            return following, float(np.sqrt(np.trace(gram(step, step))) / weight)
+    raise Diverged
+
+
+def free_entropy(problem: Problem, state: State) -> float:
+    """Bethe's approximation of log P(y | X) / d. Of two fixed points, the larger is likelier."""
+    log_z, scores, _ = problem.channel(state)
+    likelihood = log_z[np.isfinite(log_z)].sum() + np.vdot(scores @ state.covariance, scores) / 2
+    variances = np.linalg.eigvalsh(state.variance)
+    divergence = (np.trace(state.self_overlap) + np.sum(variances - 1 - np.log(variances))) / 2
+    return float(likelihood / problem.features.d - divergence)
+
+
+def overconfidence(state: State) -> float:
+    """How many times larger than V the errors of omega are, along the worst direction.
+
+    If z really is N(omega, V), then E[g g'] = -E[dg]: the ratio of I + g'g/d to I + A is near 1.
+    """
+    root = np.linalg.cholesky(state.variance)
+    observed = np.eye(len(root)) + state.scores.T @ state.scores / state.field.shape[1]
+    return float(np.linalg.eigvalsh(root.T @ observed @ root)[-1])
+
+
+def _messages(problem: Problem, state: State) -> State:
+    _, scores, jacobians = problem.channel(state)
+    precision = -jacobians.sum(axis=0) / problem.features.d
+    if not (np.isfinite(precision).all() and np.isfinite(scores).all()):
+        raise Diverged
+    field = problem.features.transposed_times(scores) + precision @ state.weights
+    return State(scores, field, (precision + precision.T) / 2)
+
+
+def _is_cautious(step: np.ndarray, variance: np.ndarray, following: np.ndarray) -> bool:
+    if np.linalg.eigvalsh(gram(step, step))[-1] > LONGEST_STEP**2:
+        return False
+    ratios = np.linalg.eigvals(np.linalg.solve(variance, following)).real
+    return bool(ratios.max() < LARGEST_RATIO and ratios.min() > 1 / LARGEST_RATIO)

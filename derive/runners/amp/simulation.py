@@ -1,0 +1,102 @@
+"""Simulated data, and one run of AMP on it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from derive.errors import BeyondLimit, InvalidInput, NotComputable
+from derive.runners.amp.iteration import Problem, gram
+from derive.runners.amp.result import Run
+from derive.runners.amp.solver import solve
+from derive.runners.amp.stopping import WINDOW
+from derive.runners.amp_settings import Settings
+from derive.runners.checks import sample_ratios, whole_number
+from derive.runners.features import Features
+from derive.runners.prediction import Geometry, generalisation_errors
+from derive.runners.sweep.memory import available_memory, require_memory
+from derive.runners.sweep.tasks import Record
+from derive.store import load
+
+if TYPE_CHECKING:
+    from derive.store import Kernel
+
+LARGEST_SIDE = 2**53
+
+
+def simulate(
+    link: Any, alpha: float, d: int, *, seed: int = 0, params: Mapping[str, Any] | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The data X (n x d), y (n) and the true W (p x d) that `run_amp` uses for this seed.
+
+    Rows of X are N(0, I/d), rows of W are N(0, I), and n is alpha * d, rounded.
+    """
+    d, seed = whole_number("d", d, 2), whole_number("seed", seed, 0)
+    n = sample_count(sample_ratios([alpha])[0], d)
+    kernel = load(link, params)
+    require_memory(memory_of_run(kernel.P, n, d), available_memory())
+    return _draw(kernel, n, d, _generators(seed, n, d)[0])
+
+
+def sample_count(alpha: float, d: int) -> int:
+    """n = alpha * d, rounded."""
+    if d > LARGEST_SIDE or alpha * d > LARGEST_SIDE:
+        raise BeyondLimit(f"alpha = {alpha:g} and d = {d} need more memory than any machine has")
+    if round(alpha * d) < 1:
+        raise InvalidInput(f"alpha = {alpha:g} and d = {d} leave no sample. Raise one of them.")
+    return round(alpha * d)
+
+
+def memory_of_run(p: int, n: int, d: int) -> int:
+    """Bytes for X, the messages of every sample and the monitor's window, and some scratch."""
+    return 8 * (n * d + 2 * n * (p + 2) ** 2 + 4 * WINDOW * p * d) + 50 * 10**6
+
+
+def simulated_run(kernel: Kernel, settings: Settings, d: int, alpha: float, seed: int) -> Record:
+    """The record of one run, which depends on these arguments and on nothing else."""
+    n = sample_count(alpha, d)
+    data_rng, start_rng, test_rng = _generators(seed, n, d)
+    X, y, truth = _draw(kernel, n, d, data_rng)
+    solution = solve(Problem(kernel, Features(X), y), settings, start_rng, truth=truth)
+    weights = solution.weights
+    geometry = Geometry(
+        gram(weights, truth), gram(weights, weights), gram(truth, truth), solution.covariance
+    )
+    errors = generalisation_errors(kernel, geometry, test_rng)
+    run = Run(
+        alpha=alpha,
+        seed=seed,
+        d=d,
+        n=n,
+        status=solution.status,
+        **vars(geometry),
+        gen_error=errors.bayes,
+        gen_error_uncertainty=errors.uncertainty,
+        gen_error_plugin=errors.plugin,
+        history=solution.history,
+    )
+    return run.to_json(history=True)
+
+
+def _generators(seed: int, n: int, d: int) -> list[np.random.Generator]:
+    """Independent streams for the data, the start and the test samples."""
+    return np.random.default_rng([n, d, seed]).spawn(3)
+
+
+def _draw(
+    kernel: Kernel, n: int, d: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    truth = rng.standard_normal((kernel.P, d))
+    X = rng.standard_normal((n, d))
+    X /= math.sqrt(d)
+    with np.errstate(all="ignore"):
+        y = kernel.response(Features(X).times(truth), rng.standard_normal((n, kernel.NOISE)))
+    if not np.isfinite(y).all():
+        raise NotComputable(
+            f"some labels of {kernel.LINK} overflow floating point. "
+            "Drop its outer map (exp, say): AMP learns as much without it."
+        )
+    return X, y, truth

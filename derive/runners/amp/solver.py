@@ -1,0 +1,151 @@
+"""AMP from its start to its end: the loop, the escape from saddles, and second attempts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from derive.progress import announce
+from derive.runners.alignment import best_symmetry
+from derive.runners.amp.history import History, Recorder
+from derive.runners.amp.iteration import (
+    Diverged,
+    Problem,
+    State,
+    advance,
+    free_entropy,
+    gram,
+    initial_state,
+    overconfidence,
+)
+from derive.runners.amp.stopping import Monitor, Status
+from derive.runners.amp_settings import Settings
+
+START_SIZE = 0.1
+"""A start is a draw from the prior times this, so that it agrees with its covariance C = I."""
+
+UNLEARNED = 1e-3
+"""Below this self-overlap a direction counts as not learned."""
+
+SUBSTANTIAL = 0.3
+"""Above this self-overlap a run is far from any threshold, and ought to converge."""
+
+MOST_OVERCONFIDENCE = 10.0
+EXTRA_STARTS = 2
+SAME_ENTROPY = 1e-4
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Where AMP ended, how it got there, and from which of its starts, counting from 0."""
+
+    weights: np.ndarray
+    covariance: np.ndarray
+    status: Status
+    history: History
+    attempt: int = 0
+
+    def aligned(self, problem: Problem, truth: np.ndarray) -> Solution:
+        """The equivalent solution that is closest to the true W."""
+        symmetry = best_symmetry(problem.kernel, gram(self.weights, truth))
+        return replace(
+            self,
+            weights=symmetry @ self.weights,
+            covariance=symmetry @ self.covariance @ symmetry.T,
+            history=self.history.transformed(symmetry),
+        )
+
+
+def solve(
+    problem: Problem,
+    settings: Settings,
+    rng: np.random.Generator,
+    *,
+    guess: np.ndarray | None = None,
+    truth: np.ndarray | None = None,
+) -> Solution:
+    """Run AMP from `settings.starts` starts, and keep the end with the largest free entropy.
+
+    The first start is near `guess`, if there is one. While the best end is plainly a failure, a
+    few more starts are tried, with more damping. `truth` serves only to fill in the history and
+    to align the result: it decides nothing.
+    """
+    best, best_entropy = None, -np.inf
+    for count in range(settings.starts + EXTRA_STARTS):
+        start = START_SIZE * rng.standard_normal((problem.kernel.P, problem.features.d))
+        if count == 0 and guess is not None:
+            start += guess
+        damping = settings.damping * 0.7 ** max(0, count + 1 - settings.starts)
+        solution, entropy = _attempt(problem, replace(settings, damping=damping), start, rng, truth)
+        if best is None or entropy > best_entropy + SAME_ENTROPY:
+            best, best_entropy = replace(solution, attempt=count), entropy
+        if count + 1 >= settings.starts and not _has_failed(best):
+            break
+    assert best is not None
+    return best if truth is None else best.aligned(problem, truth)
+
+
+def _has_failed(solution: Solution) -> bool:
+    if solution.status not in ("plateau", "cycle"):
+        return solution.status == "diverged"
+    return bool(np.linalg.eigvalsh(solution.history.self_overlap[-1])[0] > SUBSTANTIAL)
+
+
+def _attempt(
+    problem: Problem,
+    settings: Settings,
+    start: np.ndarray,
+    rng: np.random.Generator,
+    truth: np.ndarray | None,
+) -> tuple[Solution, float]:
+    """One run and its free entropy. A run that diverges knows nothing: it returns the prior."""
+    recorder = Recorder(len(start), truth)
+    try:
+        state, status = _iterate(problem, settings, initial_state(problem, start), rng, recorder)
+    except Diverged:
+        prior = np.zeros_like(start), np.eye(len(start))
+        return Solution(*prior, "diverged", recorder.history()), -np.inf
+    solution = Solution(state.weights, state.covariance, status, recorder.history())
+    return solution, free_entropy(problem, state)
+
+
+def _iterate(
+    problem: Problem, settings: Settings, state: State, rng: np.random.Generator, recorder: Recorder
+) -> tuple[State, Status]:
+    monitor, damping = Monitor(settings.tolerance), settings.damping
+    tested = len(state.field)  # The start has put every direction to the test.
+    for iteration in range(1, settings.max_iterations + 1):
+        if iteration % 10 == 0:
+            announce(f"AMP iteration {iteration}")
+        state, change = advance(problem, state, damping)
+        recorder.add(state, change)
+        status = monitor.verdict(state, change)
+        if status is None:
+            continue
+        unlearned = _unlearned_directions(state)
+        if status in ("plateau", "cycle") and monitor.oscillates() and damping > 0.1:
+            damping /= 2
+        elif status == "diverged" or overconfidence(state) > MOST_OVERCONFIDENCE:
+            raise Diverged
+        elif 0 < unlearned.shape[1] < tested and iteration < settings.max_iterations:
+            state, tested = _restarted(state, unlearned, rng), unlearned.shape[1]
+        else:
+            return state, status
+        monitor = Monitor(settings.tolerance)
+    return state, "unfinished"
+
+
+def _unlearned_directions(state: State) -> np.ndarray:
+    values, vectors = np.linalg.eigh(state.self_overlap)
+    return vectors[:, values < UNLEARNED]
+
+
+def _restarted(state: State, directions: np.ndarray, rng: np.random.Generator) -> State:
+    """Draw the unlearned directions afresh, to tell a saddle from a stable fixed point.
+
+    While one direction is being learned the others decay, often to rounding error. If knowing it
+    has made them learnable they would return, but only after a long time that looks like rest.
+    """
+    draw = rng.standard_normal((directions.shape[1], state.field.shape[1]))
+    return replace(state, field=state.field + START_SIZE * directions @ draw)

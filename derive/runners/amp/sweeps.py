@@ -1,0 +1,79 @@
+"""AMP over values of alpha and seeds."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from derive.errors import BeyondLimit
+from derive.files import PathLike
+from derive.runners.amp.result import Run, Runs
+from derive.runners.amp.simulation import memory_of_run, sample_count, simulated_run
+from derive.runners.amp_settings import DAMPING, MAX_ITERATIONS, TOLERANCE, checked_settings
+from derive.runners.checks import sample_ratios, whole_number
+from derive.runners.sweep import Series, read_results, run_sweep
+from derive.store import load
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+RUNNER = "amp"
+
+REVISION = 1
+"""Raised whenever a change to the algorithm changes its results, so that old runs stay apart."""
+
+MOST_RUNS = 100_000
+
+
+def run_amp(
+    link: Any,
+    alpha: float | Iterable[float],
+    *,
+    d: int = 500,
+    seeds: int = 1,
+    seed: int = 0,
+    params: Mapping[str, Any] | None = None,
+    damping: float = DAMPING,
+    tolerance: float = TOLERANCE,
+    max_iterations: int = MAX_ITERATIONS,
+    starts: int = 1,
+    jobs: int | None = None,
+    scheduler: str | Client | None = None,
+    results: PathLike | None = None,
+) -> Runs:
+    """Run AMP from an uninformed start on simulated data, for each alpha and each seed.
+
+    `link` is a link's text, or a generated module or its name or path. The seeds are `seed`,
+    `seed + 1` and so on, `seeds` in all. Runs are spread over `jobs` processes (by default one
+    for each core) or the Dask cluster at `scheduler`, which changes none of them. With `results`,
+    each run is stored in that folder as it ends, and stored runs are not repeated.
+    """
+    alphas, d = sample_ratios(alpha), whole_number("d", d, 2)
+    seed, seeds = whole_number("seed", seed, 0), whole_number("seeds", seeds, 1)
+    settings = checked_settings(damping, tolerance, max_iterations, starts)
+    largest = max(sample_count(each, d) for each in alphas)
+    if len(alphas) * seeds > MOST_RUNS:
+        raise BeyondLimit(f"a sweep has at most {MOST_RUNS:,} runs. Split it by its first seed.")
+    kernel = load(link, params)
+    description = {"d": d, **asdict(settings), "revision": REVISION}
+    records = run_sweep(
+        functools.partial(simulated_run, kernel, settings, d),
+        [{"alpha": each, "seed": seed + index} for each in alphas for index in range(seeds)],
+        jobs=jobs,
+        scheduler=scheduler,
+        series=None if results is None else Series(results, RUNNER, kernel, description),
+        description="AMP runs",
+        memory=memory_of_run(kernel.P, largest, d),
+    )
+    return Runs(kernel.LINK, description, tuple(map(Run.from_json, records)))
+
+
+def read_runs(results: PathLike) -> list[Runs]:
+    """The AMP runs in a results folder: one `Runs` for each module and set of settings."""
+    return [
+        Runs(series.link, series.settings, tuple(map(Run.from_json, series.records)))
+        for series in read_results(results)
+        if series.runner == RUNNER
+    ]

@@ -1,0 +1,159 @@
+"""From the user's arrays to an estimate: check, scale, solve."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from derive.errors import DeriveWarning, InvalidInput, NotComputable
+from derive.progress import announce
+from derive.runners.alignment import best_symmetry
+from derive.runners.amp.iteration import Problem, gram
+from derive.runners.amp.solver import Solution, solve
+from derive.runners.amp_settings import (
+    DAMPING,
+    FIT_STARTS,
+    MAX_ITERATIONS,
+    TOLERANCE,
+    Settings,
+    checked_settings,
+)
+from derive.runners.checks import whole_number
+from derive.runners.fit import assumptions
+from derive.runners.fit.arrays import checked_data, numeric_array
+from derive.runners.fit.result import Fit
+from derive.runners.fit.spectral import spectral_estimate
+from derive.store import load
+
+METHODS = ("amp", "spectral")
+STARTS = ("auto", "spectral", "random")
+
+GUESS_SIZE = 0.3
+"""AMP starts from the spectral estimate times this, small enough to agree with C = I."""
+
+
+def fit(
+    link: Any,
+    X: Any,
+    y: Any,
+    *,
+    method: str = "amp",
+    params: Mapping[str, Any] | None = None,
+    start: str = "auto",
+    seed: int = 0,
+    damping: float = DAMPING,
+    tolerance: float = TOLERANCE,
+    max_iterations: int = MAX_ITERATIONS,
+    starts: int = FIT_STARTS,
+    truth: Any = None,
+) -> Fit:
+    """Estimate W in y = g(W x) from the features X (n x d) and the labels y.
+
+    `method` is "amp" or "spectral". AMP's first start is "random" (uninformed) or "spectral";
+    "auto" takes the spectral estimate when the link is easy and n/d is above alpha_c. Further
+    starts are random, and the best end is kept. If the true W is given as `truth`, the result is
+    aligned with it and its overlap is reported; the estimate is otherwise the same.
+    """
+    for name, value, choices in (("method", method, METHODS), ("start", start, STARTS)):
+        if value not in choices:
+            raise InvalidInput(f"{name} must be {' or '.join(choices)}, not {value!r}")
+    settings = checked_settings(damping, tolerance, max_iterations, starts)
+    rng = np.random.default_rng([whole_number("seed", seed, 0), *b"start"])
+    problem, variance, reservations = _checked_problem(link, params, *checked_data(X, y))
+    kernel, features = problem.kernel, problem.features
+    truth = None if truth is None else _checked_truth(truth, kernel.P, features.d)
+    _warn(reservations)
+    solution = None
+    if method == "amp":
+        start = _chosen_start(problem, start)
+        solution = _solved(problem, settings, rng, start, truth)
+        reservations += _warn(_status_reservations(solution))
+    weights = solution.weights if solution else _aligned_spectral(problem, truth)
+    return Fit(
+        kernel=kernel,
+        method=method,
+        W=weights,
+        covariance=solution.covariance if solution else None,
+        n=features.n,
+        feature_variance=variance,
+        scale=features.scale,
+        start=None if not solution else start if solution.attempt == 0 else "random",
+        status=solution.status if solution else "converged",
+        history=solution.history if solution else None,
+        overlap=None if truth is None else gram(weights, truth),
+        warnings=tuple(reservations),
+    )
+
+
+def _checked_problem(
+    link: Any, params: Mapping[str, Any] | None, X: np.ndarray, y: np.ndarray
+) -> tuple[Problem, str, list[str]]:
+    kernel = load(link, params)
+    announce("checking the data")
+    labels, about_labels = assumptions.checked_labels(kernel, y)
+    features, variance, about_scale = assumptions.scaled_features(X)
+    reservations = [
+        *about_scale,
+        *assumptions.isotropy_reservations(features),
+        *about_labels,
+        *assumptions.threshold_reservations(kernel, features.n / features.d),
+    ]
+    return Problem(kernel, features, labels), variance, reservations
+
+
+def _checked_truth(truth: Any, p: int, d: int) -> np.ndarray:
+    weights = np.atleast_2d(numeric_array("truth", truth)).astype(float)
+    if weights.shape != (p, d):
+        raise InvalidInput(f"truth must be p x d = {p} x {d}, not {weights.shape}")
+    return weights
+
+
+def _chosen_start(problem: Problem, start: str) -> str:
+    """A trivial link needs no help, and below alpha_c the spectral estimate is noise."""
+    if start != "auto":
+        return start
+    helps = 0 < problem.kernel.ALPHA_C < problem.features.n / problem.features.d
+    return "spectral" if helps else "random"
+
+
+def _solved(
+    problem: Problem,
+    settings: Settings,
+    rng: np.random.Generator,
+    start: str,
+    truth: np.ndarray | None,
+) -> Solution:
+    guess = GUESS_SIZE * spectral_estimate(problem) if start == "spectral" else None
+    solution = solve(problem, settings, rng, guess=guess, truth=truth)
+    if solution.status == "diverged":
+        raise NotComputable(
+            "AMP diverged from every start: the data does not fit the model closely enough. "
+            "If the labels are noisy, add the noise to the link (+ xi/10, say). "
+            "The spectral method assumes less."
+        )
+    return solution
+
+
+def _aligned_spectral(problem: Problem, truth: np.ndarray | None) -> np.ndarray:
+    weights = spectral_estimate(problem)
+    if truth is None:
+        return weights
+    return best_symmetry(problem.kernel, gram(weights, truth)) @ weights
+
+
+def _status_reservations(solution: Solution) -> list[str]:
+    if solution.status == "converged":
+        return []
+    return [
+        f"AMP did not converge (status: {solution.status}, after {len(solution.history)} "
+        "iterations), as is common near a threshold. The estimate is its last one."
+    ]
+
+
+def _warn(reservations: list[str]) -> list[str]:
+    for reservation in reservations:
+        warnings.warn(reservation, DeriveWarning, stacklevel=3)
+    return reservations

@@ -1,0 +1,149 @@
+"""An estimate of W from the user's data, and what can be done with it."""
+
+from __future__ import annotations
+
+import io
+import os
+import zipfile
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from derive.errors import InvalidInput
+from derive.files import PathLike, write_atomic
+from derive.rendering import latex_array, latex_matrix
+from derive.runners.amp.history import History
+from derive.runners.features import Features
+from derive.runners.fit.arrays import numeric_array
+from derive.runners.prediction import expected_label
+
+if TYPE_CHECKING:
+    from derive.store import Kernel
+
+SAVED_ARRAYS = ("W", "covariance", "scale", "link", "method", "status", "feature_variance")
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """An estimate of W (p x d), up to the link's symmetries, on the scale of entries N(0, 1).
+
+    The indices of a sample x are z = scale * W x. From AMP, W is the posterior mean and
+    `covariance` (p x p) the posterior covariance of each of its columns. The spectral estimate
+    gives directions only, and has no covariance, start or history.
+    """
+
+    kernel: Kernel = field(repr=False)
+    method: str
+    W: np.ndarray = field(repr=False)
+    covariance: np.ndarray | None
+    n: int
+    feature_variance: str
+    scale: float
+    start: str | None
+    status: str
+    history: History | None = field(repr=False)
+    overlap: np.ndarray | None
+    warnings: tuple[str, ...]
+
+    @property
+    def link(self) -> str:
+        """The link's text."""
+        return str(self.kernel.LINK)
+
+    @property
+    def converged(self) -> bool:
+        """Whether the method reached its fixed point."""
+        return self.status == "converged"
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The posterior mean of the label for each row of X, or for one sample.
+
+        X has the scale of the training data. The mean over z ~ N(W x, |x|^2 C) and over the noise
+        is taken on 1024 fixed Sobol points. For labels -1 and 1, its sign is the likelier class.
+        """
+        if self.covariance is None:
+            raise InvalidInput('a spectral estimate has no posterior: fit with method="amp"')
+        X, d = numeric_array("X", X), self.W.shape[1]
+        if X.ndim not in (1, 2) or X.shape[-1] != d:
+            raise InvalidInput(f"X must have a row of {d} features for each sample, not {X.shape}")
+        features = Features(np.atleast_2d(X), self.scale)
+        lengths = np.sqrt(features.row_squares())
+        means = expected_label(self.kernel, features.times(self.W), self.covariance, lengths)
+        return means.reshape(X.shape[:-1])
+
+    def save(self, path: PathLike) -> None:
+        """Write W and what goes with it as a NumPy archive. Only an earlier fit is overwritten."""
+        require_replaceable(path)
+        values = {name: getattr(self, name) for name in SAVED_ARRAYS}
+        archive = io.BytesIO()
+        np.savez(archive, **{name: value for name, value in values.items() if value is not None})
+        write_atomic(Path(path).expanduser(), archive.getvalue())
+
+    def to_json(self) -> dict[str, Any]:
+        """Everything but W and the history, as standard JSON values."""
+        p, d = self.W.shape
+        return {
+            "link": self.link,
+            "method": self.method,
+            "p": p,
+            "n": self.n,
+            "d": d,
+            "alpha": self.n / d,
+            "feature_variance": self.feature_variance,
+            "scale": self.scale,
+            "start": self.start,
+            "status": self.status,
+            "converged": self.converged,
+            "iterations": None if self.history is None else len(self.history),
+            "covariance": None if self.covariance is None else self.covariance.tolist(),
+            "overlap": None if self.overlap is None else self.overlap.tolist(),
+            "warnings": list(self.warnings),
+        }
+
+    def __str__(self) -> str:
+        rows = self._description()
+        if self.covariance is not None:
+            variances = " ".join(f"{value:.3g}" for value in np.diag(self.covariance))
+            rows.append(("variance", f"{variances} (posterior, by index; the prior's is 1)"))
+        return "\n".join(f"{name:<10}{text}" for name, text in rows)
+
+    def _repr_latex_(self) -> str:
+        heading, *rows = self._description()
+        if self.covariance is not None:
+            rows.append(("covariance", latex_matrix(self.covariance)))
+        return latex_array(heading, rows)
+
+    def _description(self) -> list[tuple[str, str]]:
+        p, d = self.W.shape
+        method = self.method
+        if self.history is not None:
+            method += f" from a {self.start} start: {self.status}, {len(self.history)} iterations"
+        found = np.linalg.matrix_rank(self.W) if self.covariance is None else p
+        partial = "" if found == p else f"; {found} of the {p} directions are estimated"
+        return [
+            ("link", f"y = {self.link}"),
+            ("data", f"n = {self.n}, d = {d}, n/d = {self.n / d:.4g}"),
+            ("features", f"variance {self.feature_variance}, so z = {self.scale:.6g} * W x"),
+            ("method", method),
+            ("estimate", f"W is {p} x {d}, up to the link's symmetries{partial}"),
+        ]
+
+
+def require_replaceable(path: PathLike) -> None:
+    """Refuse a path at which there is anything but an earlier fit: the data, above all."""
+    file = Path(path).expanduser()
+    if os.path.isdir(file):
+        raise InvalidInput(f"{file} is a folder. Give the name of a file, such as W.npz.")
+    if not os.path.exists(file) or (file.is_file() and file.stat().st_size == 0):
+        return
+    if file.is_file():
+        with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
+            names = {name.removesuffix(".npy") for name in archive.namelist()}
+            if {"W", "method"} <= names <= set(SAVED_ARRAYS):
+                return
+    raise InvalidInput(
+        f"{file} exists and is not an earlier fit, so it is left alone. Choose another name."
+    )

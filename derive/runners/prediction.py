@@ -1,0 +1,111 @@
+"""Predicting the label of a new sample from a Gaussian posterior, and the error of doing so."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import ndtri
+
+if TYPE_CHECKING:
+    from derive.store import Kernel
+
+SOBOL_POINTS = 1024
+CHUNK_ENTRIES = 2**18
+
+BATCHES, SAMPLES, DRAWS = 8, 1024, 16
+"""The error is averaged over BATCHES * SAMPLES new samples, with DRAWS labels for each."""
+
+HEAVIEST_SHARE = 0.2
+"""If one sample carries more of the sum than this, the error is infinite or out of reach."""
+
+
+def expected_label(
+    kernel: Kernel, omega: np.ndarray, covariance: np.ndarray, lengths: np.ndarray
+) -> np.ndarray:
+    """E[y] for z ~ N(omega[i], lengths[i]**2 * covariance), on one fixed set of Sobol points."""
+    from scipy.stats import qmc  # Slow to import, and needed by nothing else.
+
+    uniform = qmc.Sobol(kernel.P + kernel.NOISE, rng=0).random(SOBOL_POINTS) + 2.0**-31
+    spread, noise = np.hsplit(ndtri(uniform), [kernel.P])
+    spread = spread @ _square_root(covariance)
+    means = np.empty(len(omega))
+    size = max(1, CHUNK_ENTRIES // spread.size)
+    for start in range(0, len(omega), size):
+        rows = slice(start, start + size)
+        z = omega[rows, None] + lengths[rows, None, None] * spread
+        means[rows] = kernel.response(z, np.broadcast_to(noise, (len(z), *noise.shape))).mean(1)
+    return means
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """All that a new sample sees of an estimate: its overlaps, the truth's, and its covariance."""
+
+    overlap: np.ndarray
+    self_overlap: np.ndarray
+    true_self_overlap: np.ndarray
+    covariance: np.ndarray
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Mean squared errors on new samples. None stands for one too heavy-tailed to estimate."""
+
+    bayes: float | None
+    uncertainty: float | None
+    plugin: float | None
+
+
+def generalisation_errors(kernel: Kernel, geometry: Geometry, rng: np.random.Generator) -> Errors:
+    """E[(y - E[y | omega])^2], its standard error, and E[(y - g(omega))^2] with no noise in g.
+
+    For a new x, the pair z = W* x and omega = W x is Gaussian with a covariance made of the
+    overlaps, so new samples are drawn in 2 p dimensions and no test matrix is needed.
+    """
+    with np.errstate(all="ignore"):
+        batches = [_squared_errors(kernel, geometry, rng) for _ in range(BATCHES)]
+        bayes, plugin = np.concatenate(batches, axis=1)
+        mean = _reliable_mean(bayes)
+        uncertainty = None if mean is None else float(bayes.std()) / math.sqrt(len(bayes))
+        if uncertainty is None or not math.isfinite(uncertainty):
+            return Errors(None, None, None)
+        return Errors(mean, uncertainty, _reliable_mean(plugin))
+
+
+def _squared_errors(kernel: Kernel, geometry: Geometry, rng: np.random.Generator) -> np.ndarray:
+    values, vectors = np.linalg.eigh(geometry.self_overlap)
+    sizes = np.sqrt(np.maximum(values, 1e-12 * values[-1] + 1e-30))
+    coupling = (vectors / sizes).T @ geometry.overlap
+    shared = rng.standard_normal((SAMPLES, 1, kernel.P))
+    omega = shared @ (vectors * sizes).T
+
+    def labels(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+        spread = rng.standard_normal((SAMPLES * DRAWS, kernel.P)) @ _square_root(covariance)
+        z = mean + spread.reshape(SAMPLES, DRAWS, kernel.P)
+        return kernel.response(z, rng.standard_normal((SAMPLES, DRAWS, kernel.NOISE)))
+
+    true = labels(shared @ coupling, geometry.true_self_overlap - coupling.T @ coupling)
+    believed = labels(omega, geometry.covariance)
+    # The mean of a few draws misses E[y | omega] by a known variance, which is taken off.
+    bayes = np.square(true - believed.mean(1, keepdims=True)).mean(1)
+    bayes -= believed.var(1, ddof=1) / DRAWS
+    plugin = np.square(true - kernel.response(omega, np.zeros((SAMPLES, 1, kernel.NOISE)))).mean(1)
+    return np.array([bayes, plugin])
+
+
+def _reliable_mean(terms: np.ndarray) -> float | None:
+    sizes = np.abs(terms)
+    if not np.isfinite(sizes.sum()):
+        return None
+    # A rare error among bounded labels is no heavy tail: it leaves most terms exactly zero.
+    if sizes.max() > HEAVIEST_SHARE * sizes.sum() and np.median(sizes) > 0:
+        return None
+    return max(float(terms.mean()), 0.0)
+
+
+def _square_root(covariance: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(covariance)
+    return (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
