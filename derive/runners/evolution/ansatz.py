@@ -1,0 +1,177 @@
+"""The overlaps that a link's symmetries leave fixed.
+
+State evolution commutes with every symmetry, so a run that starts at a multiple of the identity
+stays among the invariant matrices. This hides no instability. The linearised map
+D -> E[H D H] keeps the cone of positive matrices, so its spectral radius has a positive
+eigenvector (Perron-Frobenius), and the average of that eigenvector over the group is invariant,
+is not zero and has the same eigenvalue.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from derive.errors import BeyondLimit
+from derive.runners.evolution.quadrature.points import probes
+from derive.store import Kernel
+
+MOST_ELEMENTS = 1024
+"""Group elements that are listed. Missing ones only make the quadrature slower."""
+
+MOST_UNKNOWNS = 78
+"""Free entries of the overlap: as many as 12 indices with no symmetry have."""
+
+
+class Ansatz:
+    """The symmetric p x p matrices that commute with a group, with an orthonormal basis."""
+
+    def __init__(self, p: int, symmetries: Sequence, rotations: Sequence) -> None:
+        self.p = p
+        self.symmetries = np.array(symmetries, dtype=float).reshape(-1, p, p)
+        self.rotations = np.array(rotations, dtype=float).reshape(-1, p, p)
+        self.basis = _commutant(p, np.concatenate([self.symmetries, self.rotations]))
+        if len(self.basis) > MOST_UNKNOWNS:
+            raise BeyondLimit(
+                f"this link's overlap has {len(self.basis)} free entries after its symmetries;"
+                f" state evolution handles up to {MOST_UNKNOWNS}"
+            )
+
+    def coordinates(self, matrix: np.ndarray) -> np.ndarray:
+        """The components of a matrix along the basis."""
+        return np.tensordot(self.basis, matrix)
+
+    def matrix(self, coordinates: np.ndarray) -> np.ndarray:
+        """The invariant matrix with these components."""
+        return np.tensordot(coordinates, self.basis, axes=1)
+
+    def congruence(self, matrix: np.ndarray) -> np.ndarray:
+        """The map D -> A D A, for an invariant A, as a matrix in the basis."""
+        return np.tensordot(self.basis, matrix @ self.basis @ matrix, axes=((1, 2), (1, 2)))
+
+    def supported_on(self, projector: np.ndarray) -> np.ndarray:
+        """Orthonormal columns: the components of the matrices that live in a subspace."""
+        values, vectors = np.linalg.eigh(self.congruence(projector))
+        return vectors[:, values > 0.5]
+
+    def fixing(self, matrix: np.ndarray) -> Ansatz:
+        """The ansatz of those symmetries that also keep `matrix`."""
+        symmetries, rotations = (
+            group[np.abs(group @ matrix - matrix @ group).max(axis=(1, 2), initial=0) < 1e-12]
+            for group in (self.elements, self.rotations)
+        )
+        return Ansatz(self.p, list(symmetries), list(rotations))
+
+    @cached_property
+    def elements(self) -> np.ndarray:
+        """The finite group, shortest words first, up to MOST_ELEMENTS of them."""
+        found = [np.eye(self.p)]
+        seen = {_key(found[0])}
+        for element in found:
+            for product in self.symmetries @ element:
+                if len(found) < MOST_ELEMENTS and (key := _key(product)) not in seen:
+                    seen.add(key)
+                    found.append(product)
+        return np.array(found)
+
+    def halved_axes(self, axes: np.ndarray) -> set[int]:
+        """Axes (orthonormal columns) of which an invariant integral needs only the positive half.
+
+        The symmetries that just flip some axes form a vector space over GF(2). Each pivot of its
+        echelon form halves the domain once.
+        """
+        diagonals = np.einsum("ia,gij,ja->ga", axes, self.elements, axes)
+        flips = diagonals[(np.abs(diagonals) > 1 - 1e-12).all(axis=1)] < 0
+        pivots = set()
+        for axis in range(axes.shape[1]):
+            rows = flips[:, axis].copy()
+            if rows.any():
+                pivots.add(axis)
+                flips[rows] ^= flips[rows][0]
+        return pivots
+
+    def is_isotropic(self, block: np.ndarray) -> bool:
+        """Whether rotations that fix everything else reach every direction of this subspace."""
+        projector = block @ block.T
+        inside = [a for a in self.rotations if np.allclose(projector @ a @ projector, a)]
+        if not inside:
+            return False
+        rng = np.random.default_rng(0)
+        mixed = np.tensordot(rng.standard_normal(len(inside)), inside, axes=1)
+        algebra = np.concatenate([inside, mixed @ inside - inside @ mixed])
+        tangents = algebra @ block @ rng.standard_normal(block.shape[1])
+        return bool(np.linalg.matrix_rank(tangents, tol=1e-8) == block.shape[1] - 1)
+
+
+@lru_cache(maxsize=16)
+def ansatz_of(kernel: Kernel) -> Ansatz:
+    """The ansatz of the symmetries that a module lists, and of those that mirror its label."""
+    return Ansatz(kernel.P, [*kernel.SYMMETRIES, *_mirrors(kernel)], kernel.ROTATIONS)
+
+
+def _mirrors(kernel: Kernel) -> list[np.ndarray]:
+    """Changes of signs of z and the noise that turn y into c - y.
+
+    They change the label but not what it tells, so they are symmetries of state evolution.
+    Each must hold to rounding on thousands of points, out to far beyond the bulk.
+    """
+    p, dimension = kernel.P, kernel.P + kernel.NOISE
+    if dimension > 12:
+        return []
+    signs = np.array(list(itertools.product((1.0, -1.0), repeat=dimension)))
+    for count in (32, 1 << 15):
+        points = 7 * probes(dimension, count)
+        kept = []
+        for sign in signs[:8] if count > 32 else signs:
+            with np.errstate(all="ignore"):
+                y, image = (kernel.response(x[:, :p], x[:, p:]) for x in (points, points * sign))
+                middle = (y + image)[np.argmin(np.abs(y))]
+                if np.ptp(y) > 0 and np.allclose(
+                    middle - y, image, rtol=1e-10, atol=1e-12 * np.median(np.abs(y))
+                ):
+                    kept.append(sign)
+        signs = np.array(kept)
+    return [np.diag(sign[:p]) for sign in signs]
+
+
+def aligned_basis(projector: np.ndarray, preferred: np.ndarray | None = None) -> np.ndarray:
+    """Orthonormal columns for a projector's range, as close as may be to the preferred rows.
+
+    The coordinate axes come after the preferred rows, so the result is sparse where it can be.
+    """
+    remainder = projector.copy()
+    columns = []
+    for _ in range(round(np.trace(projector))):
+        candidates = (
+            remainder if preferred is None else np.vstack([preferred @ remainder, remainder])
+        )
+        lengths = np.linalg.norm(candidates, axis=1)
+        best = np.argmax(lengths > lengths.max() - 1e-9)
+        column = candidates[best] / lengths[best]
+        column[np.abs(column) < 1e-13] = 0
+        columns.append(column / np.linalg.norm(column))
+        remainder -= np.outer(column, column)
+    return np.array(columns).reshape(-1, len(projector)).T
+
+
+def _commutant(p: int, generators: np.ndarray) -> np.ndarray:
+    """An orthonormal basis of the symmetric matrices that commute with every generator."""
+    rows, columns = np.triu_indices(p)
+    units = np.zeros((len(rows), p, p))
+    units[np.arange(len(rows)), rows, columns] = 1
+    units += units.transpose(0, 2, 1)
+    units /= np.linalg.norm(units, axis=(1, 2), keepdims=True)
+    span = np.eye(len(units))
+    for generator in generators:
+        kept = np.tensordot(span.T, units, axes=1)
+        defects = (generator @ kept - kept @ generator).reshape(len(kept), -1)
+        values, vectors = np.linalg.eigh(defects @ defects.T)
+        span = span @ vectors[:, values < 1e-10]
+    return np.tensordot(aligned_basis(span @ span.T).T, units, axes=1)
+
+
+def _key(element: np.ndarray) -> bytes:
+    return np.rint(element * 1e7).astype(np.int64).tobytes()

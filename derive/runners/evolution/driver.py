@@ -1,0 +1,120 @@
+"""The public entry: state evolution at one alpha or many."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import warnings
+from collections.abc import Iterable
+from numbers import Real
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from derive.errors import DeriveWarning, InvalidInput, NotComputable
+from derive.files import PathLike
+from derive.runners.checks import sample_ratios, whole_number
+from derive.runners.evolution.ansatz import ansatz_of
+from derive.runners.evolution.branches import solve
+from derive.runners.evolution.iteration import DAMPING, iterate, starting_state
+from derive.runners.evolution.result import Curve, Row
+from derive.runners.evolution.state import checked_state
+from derive.runners.sweep import Series, run_sweep
+from derive.store import load
+from derive.store.folder import Params
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+INITS = ("uninformed", "informed", "optimal")
+
+REVISION = 1
+"""Raised whenever a change of method would make stored results differ from fresh ones."""
+
+
+def state_evolution(
+    link: object,
+    alpha: float | Iterable[float],
+    *,
+    params: Params = None,
+    init: str = "uninformed",
+    tolerance: float | None = None,
+    max_iterations: int = 300,
+    strict: bool = True,
+    jobs: int | None = 1,
+    scheduler: str | Client | None = None,
+    results: PathLike | None = None,
+) -> Curve:
+    """The stable fixed point of state evolution at each alpha.
+
+    `init` is "uninformed" (what AMP reaches), "informed" (from the truth) or "optimal" (whichever
+    of the two has the higher free entropy). `tolerance` is the error to aim for in the overlap: by
+    default 1e-6 up to p = 2 and 1e-3 beyond. A row that does not converge raises NotComputable,
+    unless `strict` is off. `jobs=None` uses all cores.
+    """
+    alphas = sample_ratios(alpha)
+    if init not in INITS:
+        raise InvalidInput(f"init must be one of {', '.join(INITS)}, not {init!r}")
+    if tolerance is not None and not (isinstance(tolerance, Real) and 1e-9 <= tolerance <= 0.1):
+        raise InvalidInput(f"tolerance must be between 1e-9 and 0.1, not {tolerance!r}")
+    max_iterations = whole_number("max_iterations", max_iterations, 1)
+    kernel = load(link, params)
+    tolerance = float(tolerance or (1e-6 if kernel.P <= 2 else 1e-3))
+    settings = {"init": init, "tolerance": tolerance, "max_iterations": max_iterations}
+    records = run_sweep(
+        functools.partial(solve, kernel, init, tolerance, max_iterations),
+        [{"alpha": ratio} for ratio in alphas],
+        jobs=None if scheduler is not None and jobs == 1 else jobs,
+        scheduler=scheduler,
+        series=Series(results, "se", kernel, settings | {"revision": REVISION})
+        if results
+        else None,
+        description="state evolution",
+    )
+    curve = Curve(Row.from_json(record, kernel) for record in records)
+    _check(curve, tolerance, strict)
+    return curve
+
+
+def _check(curve: Curve, tolerance: float, strict: bool) -> None:
+    stuck = ", ".join(f"{row.alpha:g}" for row in curve if not row.converged)
+    if stuck and strict:
+        raise NotComputable(
+            f"state evolution did not converge at alpha = {stuck}. Raise max_iterations, or pass"
+            " strict=False to get each row with its status"
+        )
+    worst = max((row for row in curve if row.converged), key=lambda row: row.error, default=None)
+    if worst and worst.error > 10 * tolerance:
+        warnings.warn(
+            f"the overlap at alpha = {worst.alpha:g} is only good to about {worst.error:.0e}",
+            DeriveWarning,
+            stacklevel=3,
+        )
+
+
+def evolve(
+    link: object,
+    alpha: float,
+    steps: int,
+    *,
+    params: Params = None,
+    start: ArrayLike | None = None,
+    damping: float = DAMPING,
+) -> np.ndarray:
+    """The overlaps (up to steps + 1, p, p) of the iteration from `start`, until it comes to rest.
+
+    `start` is a p x p overlap, or a number that multiplies the identity; by default 1e-3.
+    `damping` is the weight of the new overlap, and 1 gives the undamped map.
+    """
+    if len(ratios := sample_ratios(alpha)) > 1:
+        raise InvalidInput("evolve follows one alpha at a time")
+    steps = whole_number("steps", steps, 0)
+    if not (isinstance(damping, Real) and 0 < damping <= 1):
+        raise InvalidInput(f"damping must be above 0 and at most 1, not {damping!r}")
+    kernel = load(link, params)
+    state = (
+        starting_state(kernel, "uninformed") if start is None else checked_state(start, kernel.P)
+    )
+    overlaps = iterate(kernel, ansatz_of(kernel).fixing(state.variance), ratios[0], state, damping)
+    return np.array(list(itertools.islice(overlaps, steps + 1)))

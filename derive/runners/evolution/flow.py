@@ -1,0 +1,99 @@
+"""The map of state evolution near one state, as a flow in whitened coordinates.
+
+One step takes V to (I + alpha Q)^-1. In the coordinates of `State.moved` that is the step
+R = log S, with S = V + alpha V^(1/2) Q V^(1/2), so the fixed points are the zeros of R. The flow
+dx/dt = R has the same fixed points as the iteration and the same stable ones as its damped form.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from derive.runners.evolution.ansatz import Ansatz
+from derive.runners.evolution.moments import Moments
+from derive.runners.evolution.state import State, apply, size
+
+LONGEST_TIME = 1e9
+"""Following the linearised flow for this long is Newton's method on the stable modes."""
+
+
+class Flow:
+    """The residual R at a state, and the eigenmodes of its linearisation.
+
+    Directions at the floor of V that the flow pushes further down are held there.
+    """
+
+    def __init__(self, ansatz: Ansatz, moments: Moments, alpha: float) -> None:
+        self.ansatz, self.moments, self.alpha = ansatz, moments, alpha
+        state = self.state = moments.state
+        score = apply(lambda values: np.maximum(values, 0), ansatz.matrix(moments.score))
+        self.growth = state.variance + alpha * score
+        self.noise = alpha * size(score) / size(self.growth) * moments.noise
+        push = apply(np.log, self.growth)
+        self.held, self.hold = _held(state, push)
+        values, vectors = np.linalg.eigh(ansatz.congruence(self.held))
+        self.free = vectors[:, values < 0.5]
+        self.residual = self.free @ self.free.T @ ansatz.coordinates(push)
+        # The Jacobian of the map, S^(-1/2) alpha T S^(-1/2), is similar to a symmetric matrix.
+        half = self.free.T @ ansatz.congruence(apply(lambda s: s**-0.25, self.growth)) @ self.free
+        curvature = alpha * self.free.T @ moments.curvature @ self.free
+        self.multipliers, vectors = np.linalg.eigh(half @ curvature @ half)
+        self._modes = self.free @ half @ vectors
+        self._duals = vectors.T @ np.linalg.solve(half, self.free.T)
+
+    @property
+    def multiplier(self) -> float:
+        """The leading eigenvalue of the linearised map. A fixed point is stable below 1."""
+        return float(self.multipliers.max(initial=0.0))
+
+    def change(self, step: np.ndarray) -> np.ndarray:
+        """The first-order change of the residual along a step."""
+        return self._modes @ ((self.multipliers - 1) * (self._duals @ step))
+
+    def newton(self) -> np.ndarray:
+        """The step to the zero of the linearised residual, stable or not."""
+        gaps = 1 - self.multipliers
+        gaps[np.abs(gaps) < 1 / LONGEST_TIME] = 1 / LONGEST_TIME
+        return self._modes @ (self._amplitudes() / gaps)
+
+    def follow(self, radius: float) -> np.ndarray:
+        """The linearised flow, solved exactly for as long as the step stays within `radius`."""
+        amplitudes, rates = self._amplitudes(), self.multipliers - 1
+        rates[np.abs(rates) < 1e-15] = 1e-15
+
+        def step(log_time: float) -> np.ndarray:
+            gains = np.expm1(np.minimum(rates * np.exp(log_time), 60)) / rates
+            return self._modes @ (amplitudes * gains)
+
+        short, long = -12.0, np.log(LONGEST_TIME)
+        if np.linalg.norm(step(long)) <= radius:
+            return step(long)
+        for _ in range(30):
+            middle = (short + long) / 2
+            short, long = (
+                (middle, long) if np.linalg.norm(step(middle)) <= radius else (short, middle)
+            )
+        return step(short)
+
+    def escape(self, tie: float) -> np.ndarray:
+        """The positive matrix of size 1 that grows fastest: the identity's part in top modes."""
+        top = self.multipliers >= self.multiplier - tie
+        identity = self.ansatz.coordinates(np.eye(self.ansatz.p))
+        direction = self._modes[:, top] @ (self._duals[top] @ identity)
+        return direction / size(self.ansatz.matrix(direction))
+
+    def moved(self, step: np.ndarray) -> State:
+        """The state after a step."""
+        return self.state.moved(self.ansatz.matrix(step))
+
+    def _amplitudes(self) -> np.ndarray:
+        amplitudes = self._duals @ self.residual
+        return np.where(np.abs(amplitudes) < 1e-14, 0.0, amplitudes)
+
+
+def _held(state: State, push: np.ndarray) -> tuple[np.ndarray, float]:
+    """The projector on the directions held at the floor, and the least push on a pinned one."""
+    pinned = state.frame[:, state.pinned]
+    pushes, vectors = np.linalg.eigh(pinned.T @ push @ pinned)
+    held = pinned @ vectors[:, pushes > 0]
+    return held @ held.T, float(np.abs(pushes).min(initial=np.inf))

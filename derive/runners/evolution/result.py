@@ -1,0 +1,138 @@
+"""What state evolution returns: a row for each alpha."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from derive.rendering import cell_text, latex_array, latex_matrix, text_table
+from derive.runners.evolution.ansatz import ansatz_of
+from derive.runners.evolution.iteration import iterate, starting_state
+from derive.store import Kernel
+
+MOST_STEPS = 1000
+
+_MAY_BE_INFINITE = ("gen_error", "gen_error_plugin", "gen_error_uncertainty", "free_entropy")
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """The stable fixed point at one alpha.
+
+    `error` estimates the largest error of an entry of `overlap`. `recovered_dim` directions are
+    known exactly, which makes the free entropy infinite. `multiplier` is the leading eigenvalue of
+    the linearised map, and `iterations` counts the passes over the kernel. `bayes_optimal` is None
+    unless both branches were computed.
+    """
+
+    alpha: float
+    overlap: np.ndarray
+    error: float
+    gen_error: float
+    gen_error_plugin: float
+    gen_error_uncertainty: float
+    free_entropy: float
+    converged: bool
+    iterations: int
+    init: str
+    bayes_optimal: bool | None
+    recovered_dim: int
+    multiplier: float
+    _kernel: Kernel = field(repr=False)
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any], kernel: Kernel) -> Row:
+        """The row that `to_json` describes."""
+        infinite = {name: math.inf for name in _MAY_BE_INFINITE if record[name] is None}
+        values: dict[str, Any] = {**record, **infinite, "overlap": np.array(record["overlap"])}
+        return cls(**values, _kernel=kernel)
+
+    @cached_property
+    def trajectory(self) -> np.ndarray:
+        """The overlaps (steps, p, p) of the damped iteration, computed when first asked for."""
+        kernel = self._kernel
+        steps = iterate(kernel, ansatz_of(kernel), self.alpha, starting_state(kernel, self.init))
+        return np.array(list(itertools.islice(steps, MOST_STEPS + 1)))
+
+    def to_json(self, trajectory: bool = False) -> dict[str, Any]:
+        """Standard JSON, in which an infinity is None."""
+        record = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
+        record |= {name: None for name in _MAY_BE_INFINITE if math.isinf(record[name])}
+        record["overlap"] = self.overlap.tolist()
+        return record | ({"trajectory": self.trajectory.tolist()} if trajectory else {})
+
+    def __str__(self) -> str:
+        return str(Curve([self]))
+
+    def _repr_latex_(self) -> str:
+        return Curve([self])._repr_latex_()
+
+
+class Curve(tuple[Row, ...]):
+    """The rows of a sweep, in the order of its alphas."""
+
+    def to_json(self, trajectory: bool = False) -> list[dict[str, Any]]:
+        """What `derive se --json` prints."""
+        return [row.to_json(trajectory) for row in self]
+
+    def __str__(self) -> str:
+        return text_table(*self._table(_overlap_text))
+
+    def _repr_latex_(self) -> str:
+        return latex_array(
+            *self._table(lambda row: latex_matrix(row.overlap, _decimals(row.error)))
+        )
+
+    def _table(self, overlap: Any) -> tuple[list[str], list[list[object]]]:
+        headers = ["alpha", "overlap", "error", "Bayes error", "plug-in error", "free entropy"]
+        lines: list[list[object]] = [
+            [
+                f"{row.alpha:.10g}",
+                overlap(row),
+                f"{row.error:.0e}" if row.error else "0",
+                *(_error_text(row, value) for value in (row.gen_error, row.gen_error_plugin)),
+                f"{row.free_entropy:.{_decimals(row.error)}f}",
+                _status(row),
+            ]
+            for row in self
+        ]
+        return [*headers, "status"], lines
+
+
+def _decimals(error: float) -> int:
+    """Decimals that an absolute error leaves standing, and no more than a table needs."""
+    return max(1, min(6, math.floor(-math.log10(max(error, 1e-12)))))
+
+
+def _error_text(row: Row, value: float) -> str:
+    if math.isinf(value) or value >= 1e6:
+        return cell_text(value)
+    return f"{value:.{_decimals(min(1.0, row.gen_error_uncertainty + row.error * value))}f}"
+
+
+def _overlap_text(row: Row) -> str:
+    decimals = _decimals(row.error)
+    overlap = row.overlap.round(decimals) + 0.0
+
+    def line(values: np.ndarray) -> str:
+        return " ".join(f"{value:.{decimals}f}" for value in values)
+
+    if len(overlap) == 1:
+        return line(overlap[0])
+    if np.array_equal(overlap, np.diag(np.diag(overlap))):
+        return f"diag({line(np.diag(overlap))})"
+    return f"[{'; '.join(map(line, overlap))}]"
+
+
+def _status(row: Row) -> str:
+    notes = ["converged" if row.converged else "not converged"]
+    if row.recovered_dim:
+        notes.append(f"{row.recovered_dim} of {len(row.overlap)} exactly recovered")
+    if row.bayes_optimal is not None:
+        notes.append("Bayes-optimal" if row.bayes_optimal else "metastable")
+    return ", ".join(notes)

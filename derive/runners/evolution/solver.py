@@ -1,0 +1,175 @@
+"""The stable fixed point that state evolution reaches from a given start.
+
+The map is monotone: a larger M gives a larger next M. So the limit does not depend on how fast
+the flow is followed, as long as no step jumps over a fixed point. Each step solves the linearised
+flow within a trust region, which crosses a plateau in a few steps and ends as Newton's method.
+A fixed point that is unstable is left along its growing mode. The quadrature is refined only when
+the residual sinks into its error, and the last correction that this brings is the error estimate.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from derive.runners.evolution.ansatz import Ansatz
+from derive.runners.evolution.flow import Flow
+from derive.runners.evolution.moments import LEVELS, Moments, measure, thrift
+from derive.runners.evolution.state import FLOOR, State
+from derive.store import Kernel
+
+FIRST_RADIUS = 0.3
+LARGEST_RADIUS = 3.0
+
+CHEAP = 6000
+"""After a pass of fewer samples than this, the next level is tried even if it is not needed."""
+
+
+@dataclass(frozen=True, eq=False)
+class FixedPoint:
+    """Where a run ended, with the last linearisation, which was made one small step earlier."""
+
+    state: State
+    flow: Flow
+    error: float
+    converged: bool
+    iterations: int
+
+
+def settle(
+    kernel: Kernel,
+    ansatz: Ansatz,
+    alpha: float,
+    start: State,
+    tolerance: float,
+    most_iterations: int = 300,
+) -> FixedPoint:
+    """Follow the flow from `start` to a stable fixed point whose overlap is within `tolerance`."""
+    return _Descent(kernel, ansatz, alpha, tolerance).run(start, most_iterations)
+
+
+class _Descent:
+    def __init__(self, kernel: Kernel, ansatz: Ansatz, alpha: float, tolerance: float) -> None:
+        self.kernel, self.ansatz, self.alpha, self.tolerance = kernel, ansatz, alpha, tolerance
+        self.level, self.radius, self.iterations, self.escapes = 0, FIRST_RADIUS, 0, 0
+        self.coarsest, self.refinement = 0, np.inf
+
+    def run(self, start: State, most_iterations: int) -> FixedPoint:
+        flow = self._flow(start)
+        while self.iterations < most_iterations:
+            newton = flow.newton()
+            if not self._is_settled(flow, newton):
+                flow = self._advance(flow)
+                continue
+            near = flow.moved(newton) if np.linalg.norm(newton) < 0.1 else flow.state
+            doubt = self._doubt(flow)
+            if flow.multiplier > 1 + doubt:
+                flow = self._escape(flow, doubt)
+            elif self._is_finished(flow, doubt):
+                return FixedPoint(near, flow, self._error(flow, newton), True, self.iterations)
+            else:
+                flow = self._refine(flow, near)
+        return FixedPoint(
+            flow.state, flow, self._error(flow, flow.newton()), False, self.iterations
+        )
+
+    def _flow(self, state: State) -> Flow:
+        self.iterations += 1
+        moments = measure(self.kernel, self.ansatz, state, LEVELS[self.level])
+        return Flow(self.ansatz, moments, self.alpha)
+
+    def _is_settled(self, flow: Flow, newton: np.ndarray) -> bool:
+        """Whether another pass at this level would add nothing to Newton's step."""
+        if np.linalg.norm(flow.residual) <= flow.noise:
+            return True
+        gap = min(1.0, float(np.abs(1 - flow.multipliers).min(initial=1.0)))
+        return bool(np.linalg.norm(newton) ** 2 <= 0.1 * gap * flow.moments.noise)
+
+    def _doubt(self, flow: Flow) -> float:
+        """How far the multiplier may be from its value at the true fixed point."""
+        drift = float(np.linalg.norm(flow.newton()))
+        return 3 * (flow.moments.noise + min(drift, 0.1))
+
+    def _is_finished(self, flow: Flow, doubt: float) -> bool:
+        if self.level == len(LEVELS) - 1:
+            return True
+        if flow.multiplier > 1 - doubt or flow.hold < 3 * flow.moments.noise:
+            return False
+        if not (flow.state.learned & ~flow.state.observed).any() and not flow.free.size:
+            return True
+        cheap = flow.moments.samples < CHEAP * thrift(self.kernel)
+        # The level's own tolerance counts too, since the free entropy is no better than that.
+        error = max(self._error(flow, flow.newton()), LEVELS[self.level].tolerance)
+        return error <= self.tolerance and not cheap
+
+    def _error(self, flow: Flow, newton: np.ndarray) -> float:
+        """The last refinement's effect on the overlap, with what a comparison cannot show."""
+        moments = flow.moments
+        if not flow.free.size:
+            return FLOOR
+        hidden = moments.defect + self.kernel.TOLERANCE / 10
+        hidden += 2 * moments.noise if moments.sampled else 0.0
+        reach = (flow.state.variances * (1 - flow.state.variances)).max()
+        hidden *= reach / max(abs(1 - flow.multiplier), reach / 100, 1e-9)
+        compared = max(self.refinement, _distance(flow.state, flow.moved(_short(newton))))
+        return min(1.0, float(max(compared, hidden, FLOOR * flow.state.observed.any())))
+
+    def _refine(self, flow: Flow, near: State) -> Flow:
+        self.level += 1
+        finer = self._flow(near)
+        # A level that was much further off than it claimed would mislead the steps again.
+        if np.linalg.norm(finer.residual) > 10 * flow.noise + 1e-3:
+            self.coarsest = self.level
+        self.refinement = _distance(near, finer.moved(_short(finer.newton())))
+        return finer
+
+    def _escape(self, flow: Flow, tie: float) -> Flow:
+        """Leave an unstable fixed point, by less each time in case the run falls back to it."""
+        push = min(flow.multiplier - 1, 0.1) / 2**self.escapes
+        self.escapes += 1
+        self.level, self.radius, self.refinement = self.coarsest, 2 * push, np.inf
+        return self._flow(flow.moved(push * flow.escape(tie)))
+
+    def _advance(self, flow: Flow) -> Flow:
+        """One step, taken back if it may have jumped over a pair of fixed points."""
+        step = flow.follow(self.radius)
+        length = float(np.linalg.norm(step))
+        if length > 0.1 and np.linalg.norm(flow.residual) > 10 * LEVELS[0].tolerance:
+            self.level, self.refinement = self.coarsest, np.inf
+        after = self._flow(flow.moved(step))
+        if length > 0.02 and _dips(flow, after, step):
+            self.radius = length / 2.5
+            return flow
+        miss = np.linalg.norm(after.residual - flow.residual - flow.change(step))
+        scale = max(np.linalg.norm(flow.residual), np.linalg.norm(after.residual))
+        if miss < 0.3 * scale + 2 * after.noise:
+            self.radius = min(max(self.radius, 2 * length), LARGEST_RADIUS)
+        elif after.residual @ step < -0.5 * flow.residual @ step:
+            self.radius = length / 2
+        return after
+
+
+def _dips(before: Flow, after: Flow, step: np.ndarray) -> bool:
+    """Whether the push along a step, as a cubic through its two ends, nearly vanishes inside."""
+    first, last = before.residual @ step, after.residual @ step
+    if min(first, last) <= 3 * after.noise * np.linalg.norm(step):
+        return False
+    t = np.linspace(0, 1, 11)
+    bend = (before.change(step) @ step + first - last) * (1 - t)
+    bend -= (after.change(step) @ step + first - last) * t
+    return bool((first + (last - first) * t + t * (1 - t) * bend).min() < 0.3 * min(first, last))
+
+
+def _short(step: np.ndarray) -> np.ndarray:
+    return step / max(1.0, float(np.linalg.norm(step)))
+
+
+def _distance(first: State, second: State) -> float:
+    return float(np.abs(first.variance - second.variance).max())
+
+
+def free_entropy(moments: Moments, alpha: float) -> float:
+    """Tr(M)/2 + log det(I - M)/2 + alpha E[log Z_out], with V no smaller than its floor."""
+    variances = moments.state.variances
+    return float((1 - variances + np.log(variances)).sum() / 2 + alpha * moments.log_z)

@@ -1,0 +1,136 @@
+"""A branch of fixed points, followed in alpha by prediction and correction.
+
+On a branch the learned subspace is fixed, and alpha Q = M holds in whitened coordinates. Since
+the map is monotone, M only grows along a stable branch, so the progress s = -log det V is a
+parameter that also passes through folds, where alpha turns back.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from derive.runners.evolution.ansatz import Ansatz
+from derive.runners.evolution.moments import Level, Moments, measure
+from derive.runners.evolution.state import State, size
+from derive.store import Kernel
+
+LEVELS = (
+    Level(1e-5, 12_000, 1 << 12),
+    Level(1e-7, 100_000, 1 << 15),
+    Level(1e-9, 600_000, 1 << 17),
+)
+"""The first resolution follows a branch, and the others refine what it finds."""
+
+MOST_CORRECTIONS = 6
+
+
+class BranchLost(Exception):
+    """Newton's method did not return to the branch."""
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """A fixed point, with the moments measured one small correction before it."""
+
+    branch: Branch
+    state: State
+    alpha: float
+    moments: Moments
+
+    @property
+    def progress(self) -> float:
+        """-log det V."""
+        return float(-np.log(self.state.variances).sum())
+
+    def mode(self, transverse: bool, tie: float = 0.0) -> tuple[float, np.ndarray]:
+        """The leading multiplier outside or inside the learned subspace, and its positive mode."""
+        ansatz = self.branch.ansatz
+        block = self.branch.outside if transverse else self.branch.inside
+        values, vectors = np.linalg.eigh(self.alpha * block.T @ self.moments.curvature @ block)
+        if not values.size:
+            return 0.0, np.zeros(len(block))
+        top = block @ vectors[:, values >= values[-1] - tie]
+        mode = top @ top.T @ ansatz.coordinates(np.eye(ansatz.p))
+        return float(values[-1]), mode / max(size(ansatz.matrix(mode)), 1e-300)
+
+    def excess(self, transverse: bool) -> float:
+        """The leading multiplier minus 1, which is positive where the point is unstable."""
+        return self.mode(transverse)[0] - 1
+
+    @cached_property
+    def tangent(self) -> tuple[np.ndarray, float]:
+        """The step and the change of alpha for a unit of progress."""
+        return self.branch.solve(self.moments, self.alpha, np.zeros_like(self.moments.score), 1.0)
+
+
+class Branch:
+    """Fixed points whose overlap spans `learned` and is exactly 1 on `observed` (projectors)."""
+
+    def __init__(
+        self, kernel: Kernel, ansatz: Ansatz, learned: np.ndarray, observed: np.ndarray
+    ) -> None:
+        self.kernel, self.ansatz, self.learned, self.observed = kernel, ansatz, learned, observed
+        self.identity = ansatz.coordinates(np.eye(ansatz.p))
+        self.inside = ansatz.supported_on(learned - observed)
+        self.outside = ansatz.supported_on(np.eye(ansatz.p) - learned)
+
+    def measure(self, state: State, level: int) -> Moments:
+        """The moments at a level. Links of more than three indices get more samples."""
+        resolution = LEVELS[level]
+        if self.kernel.P > 3:
+            resolution = replace(resolution, samples=4 * resolution.samples)
+        return measure(self.kernel, self.ansatz, state, resolution)
+
+    def correct(
+        self,
+        state: State,
+        alpha: float,
+        level: int,
+        accuracy: float,
+        normal: np.ndarray | None = None,
+    ) -> Point:
+        """The fixed point near a guess with the same progress, or the same part along `normal`."""
+        for _ in range(MOST_CORRECTIONS):
+            moments = self.measure(state, level)
+            overlap = self.ansatz.coordinates(np.eye(self.ansatz.p) - state.variance)
+            step, change = self.solve(moments, alpha, alpha * moments.score - overlap, 0.0, normal)
+            length = float(np.linalg.norm(step))
+            if length > 1 or not -0.7 < change / alpha < 2:
+                break
+            state, alpha = state.moved(self.ansatz.matrix(step)), alpha + change
+            if length <= max(accuracy, moments.noise):
+                return Point(self, state, alpha, moments)
+        raise BranchLost
+
+    def advance(self, point: Point, progress: float, level: int, accuracy: float) -> Point:
+        """The fixed point that lies this much progress further."""
+        step, change = point.tangent
+        state = point.state.moved(self.ansatz.matrix(progress * step))
+        alpha = point.alpha * np.exp(np.clip(progress * change / point.alpha, -1, 1))
+        return self.correct(state, float(alpha), level, accuracy)
+
+    def solve(
+        self,
+        moments: Moments,
+        alpha: float,
+        residual: np.ndarray,
+        progress: float,
+        normal: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, float]:
+        """The step and change of alpha that cancel a residual and make the given progress."""
+        inside, n = self.inside, self.inside.shape[1]
+        normal = inside.T @ (self.identity if normal is None else normal)
+        across = np.eye(n) - np.outer(normal, normal) / (normal @ normal)
+        # A mode whose multiplier is within the noise of 1 would only amplify that noise.
+        jacobian = alpha * inside.T @ moments.curvature @ inside - np.eye(n)
+        jacobian -= 2 * moments.noise * across
+        score = inside.T @ moments.score
+        scale = float(np.linalg.norm(score))
+        if scale == 0:
+            raise BranchLost
+        bordered = np.block([[jacobian, score[:, None] / scale], [normal, 0.0]])
+        solution = np.linalg.lstsq(bordered, np.append(-inside.T @ residual, progress))[0]
+        return inside @ solution[:-1], float(solution[-1] / scale)

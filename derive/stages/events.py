@@ -1,0 +1,134 @@
+"""Where a branch ends: a fold, or the instability of a direction that is not yet learned."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+
+from derive.runners.evolution.state import State, size
+from derive.stages.branch import LEVELS, Branch, BranchLost, Point
+
+FOLLOWING = 0.02
+"""The correction, in whitened units, that is small enough while following a branch."""
+
+MOST_STEPS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Event:
+    """A point at which a multiplier is 1, with the estimated error of its alpha."""
+
+    point: Point
+    alpha: float
+    error: float
+    transverse: bool
+
+
+def follow(point: Point) -> Iterator[Point]:
+    """Further points of a branch. Steps are short where a multiplier is close to 1."""
+    caution = 1.0
+    for _ in range(MOST_STEPS):
+        step, change = point.tangent
+        rate = size(point.branch.ansatz.matrix(step))
+        stride = 0.3 + 0.15 * max(0.0, -np.log(point.state.variances[~point.state.observed][0]) - 2)
+        stride = max(stride, 0.6 * -point.excess(False))
+        progress = caution * stride / max(rate, 1.2 * abs(change) / point.alpha)
+        try:
+            point = point.branch.advance(point, progress, 0, FOLLOWING)
+        except BranchLost:
+            caution /= 3
+            if caution < 1e-5:
+                raise
+            continue
+        caution = min(1.0, 2 * caution)
+        yield point
+    raise BranchLost
+
+
+def is_unstable(point: Point, transverse: bool) -> bool:
+    """Whether a multiplier is above 1 by more than its error, at a finer level if need be."""
+    excess = point.excess(transverse)
+    if 0 < excess < 3 * point.moments.noise and point.moments.sampled and not transverse:
+        point = point.branch.correct(point.state, point.alpha, 1, FOLLOWING)
+    return point.excess(transverse) > 3 * point.moments.noise
+
+
+def locate(points: list[Point], transverse: bool, digits: int) -> Event:
+    """The last crossing of 1 by a multiplier along these points, of which the last is beyond it."""
+    point, slope = _bracketed_root(points, transverse)
+    alphas = [_extrapolated(point, slope, transverse)]
+    for level in range(1, len(LEVELS)):
+        point = _polish(point, slope, transverse, level)
+        alphas.append(_extrapolated(point, slope, transverse))
+        error = max(abs(alphas[-1] - alphas[-2]), _hidden_error(point, slope, transverse))
+        if error < alphas[-1] * 10.0 ** -(digits + 1):
+            break
+    return Event(point, alphas[-1], error, transverse)
+
+
+def locate_at_rest(branch: Branch, state: State) -> Event:
+    """The instability of a state that alpha does not move, where the multiplier is linear in it."""
+    points = [Point(branch, state, 1.0, branch.measure(state, level)) for level in (1, 2)]
+    coarse, alpha = (1 / max(point.mode(True)[0], 1e-300) for point in points)
+    moments = points[-1].moments
+    error = max(abs(alpha - coarse), alpha * _relative_error(points[-1]))
+    return Event(Point(branch, state, alpha, moments), alpha, error, True)
+
+
+def _bracketed_root(points: list[Point], transverse: bool) -> tuple[Point, float]:
+    """The root at the coarsest level, and the slope of the multiplier there."""
+    stable = [point for point in points if point.excess(transverse) < 0]
+    if not stable:
+        stable = [points[0].branch.advance(points[0], -0.01, 0, FOLLOWING)]
+    low = stable[-1]
+    high = next(p for p in points if p.progress > low.progress and p.excess(transverse) > 0)
+    known = {low.progress: low, high.progress: high}
+    width = high.progress - low.progress
+
+    def at(progress: float) -> Point:
+        if progress not in known:
+            nearest = known[min(known, key=lambda each: abs(each - progress))]
+            known[progress] = low.branch.advance(nearest, progress - nearest.progress, 0, 2e-3)
+        return known[progress]
+
+    root = low.progress
+    if low.excess(transverse) < 0:
+        root = brentq(lambda s: at(s).excess(transverse), root, high.progress, xtol=width / 200)
+    if low.moments.sampled:
+        return at(root), (high.excess(transverse) - low.excess(transverse)) / width
+    shift = width / 20
+    return at(root), (at(root + shift).excess(transverse) - at(root).excess(transverse)) / shift
+
+
+def _polish(point: Point, slope: float, transverse: bool, level: int) -> Point:
+    """Newton's steps at a finer level. At a fold alpha is stationary, so fewer are needed."""
+    for _ in range(4):
+        progress = float(np.clip(-point.excess(transverse) / slope, -0.2, 0.2))
+        accuracy = 10 * LEVELS[level].tolerance if transverse else 1e-4
+        point = point.branch.advance(point, progress, level, accuracy)
+        remaining = abs(_extrapolated(point, slope, transverse) - point.alpha)
+        if remaining <= 3 * point.alpha * point.moments.noise:
+            break
+    return point
+
+
+def _extrapolated(point: Point, slope: float, transverse: bool) -> float:
+    """alpha at the root. Towards a fold its derivative falls to 0, which halves the change."""
+    change = -point.excess(transverse) / slope * point.tangent[1]
+    return point.alpha + (change if transverse else change / 2)
+
+
+def _hidden_error(point: Point, slope: float, transverse: bool) -> float:
+    """What two levels that agree may still share, and what the last extrapolation may miss."""
+    leverage = point.alpha + (abs(point.tangent[1] / slope) if transverse else 0.0)
+    extrapolation = abs(_extrapolated(point, slope, transverse) - point.alpha)
+    return leverage * _relative_error(point) + extrapolation / 5
+
+
+def _relative_error(point: Point) -> float:
+    moments = point.moments
+    shared = moments.defect + point.branch.kernel.TOLERANCE / 10
+    return shared + moments.noise * (3 if moments.sampled else 0.3)

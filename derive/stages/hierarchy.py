@@ -1,0 +1,110 @@
+"""The public entries: the whole hierarchy, and one step of it at a given overlap."""
+
+from __future__ import annotations
+
+import numpy as np
+import sympy
+from numpy.typing import ArrayLike
+
+from derive import limits
+from derive.compiler.pipeline import compile_link
+from derive.errors import NotComputable
+from derive.language import Link
+from derive.runners.evolution.ansatz import ansatz_of
+from derive.runners.evolution.state import checked_state
+from derive.stages import events, exact
+from derive.stages.branch import Branch, BranchLost
+from derive.stages.digits import earned
+from derive.stages.exact import Threshold
+from derive.stages.result import Coupling, Hierarchy, Stage
+from derive.stages.subspaces import coupled, dimension, rows
+from derive.stages.walk import Transition, Walk
+from derive.store import load, resolve
+from derive.store.folder import Params
+
+_AT_ONCE = Threshold("0", None, sympy.Integer(0), "g_out does not vanish")
+_NEVER = Threshold("inf", None, None, "g_out and dg_out vanish")
+
+
+def find_stages(
+    link: object, *, params: Params = None, digits: int = limits.DEFAULT_DIGITS
+) -> Hierarchy:
+    """Each alpha at which uninformed AMP learns a new subspace or its overlap jumps, in order.
+
+    A threshold has up to `digits` digits where the rules give it, and otherwise those that two
+    resolutions of state evolution agree on.
+    """
+    limits.check_digits(digits)
+    parsed, kernel = resolve(link, params), load(link, params)
+    solved = compile_link(parsed).origin
+    trivial, easy = (
+        exact.projector(b, kernel.P) for b in (solved.trivial_basis, solved.easy_basis)
+    )
+    walk = Walk(kernel, trivial, easy, digits)
+    stages: list[Stage] = []
+    earlier = np.zeros((kernel.P, kernel.P))
+    try:
+        for transition in walk:
+            stages.append(_stage(parsed, transition, earlier, digits))
+            earlier = transition.learned
+    except BranchLost:
+        found = "; ".join(f"{s.kind} at {s.alpha} (dimension {s.dim})" for s in stages) or "none"
+        raise NotComputable(
+            f"the fixed point could not be followed beyond alpha = {walk.alpha:.4g}. The stages up"
+            f" to there: {found}. Use `derive se` on a grid of larger alphas."
+        ) from None
+    notes = tuple(
+        f"Perfect recovery of {count} of {kernel.P} directions is reached with no jump, at alpha ="
+        f" {earned(value, error, digits)[0]}."
+        for value, error, count in walk.recoveries
+    )
+    never = rows(np.eye(kernel.P) - walk.learnable)
+    return Hierarchy(kernel.LINK, tuple(stages), never, tuple(walk.path), notes)
+
+
+def _stage(link: Link, transition: Transition, earlier: np.ndarray, digits: int) -> Stage:
+    if transition.kind == "trivial":
+        threshold = _AT_ONCE
+    elif transition.known is None:
+        threshold = exact.measured(transition.alpha, transition.error, digits)
+    else:
+        threshold = exact.best_threshold(
+            link, transition.known, transition.alpha, transition.error, digits
+        )
+    return Stage(
+        threshold.alpha,
+        threshold.digits,
+        threshold.exact,
+        threshold.method,
+        transition.kind,
+        rows(transition.learned),
+        rows(transition.learned - earlier),
+        transition.before.overlap,
+        transition.after.overlap,
+        *(earned(*transition.optimal, digits) if transition.optimal else (None, None)),
+    )
+
+
+def coupling(
+    link: object, overlap: ArrayLike, *, params: Params = None, digits: int = limits.DEFAULT_DIGITS
+) -> Coupling:
+    """The trivially and the easy coupled subspace of U = span(M_U), and the threshold at M_U.
+
+    With omega ~ N(0, M_U) and V = I - M_U, they are the ranges of E[g_out g_out'] and E[dg_out^2]
+    outside U, and 1/alpha is the top eigenvalue there of D -> E[dg_out D dg_out]. An eigenvalue 1
+    of `overlap` is a direction known exactly.
+    """
+    limits.check_digits(digits)
+    parsed, kernel = resolve(link, params), load(link, params)
+    state = checked_state(overlap, kernel.P)
+    learned, observed = (state.spectral(1.0 * part) for part in (state.learned, state.observed))
+    branch = Branch(kernel, ansatz_of(kernel).fixing(state.variance), learned, observed)
+    event = events.locate_at_rest(branch, state)
+    trivial, easy = coupled(kernel, branch.ansatz, event.point.moments, learned)
+    if dimension(trivial) or not dimension(easy):
+        threshold = _AT_ONCE if dimension(trivial) else _NEVER
+    elif dimension(learned) == dimension(observed):
+        threshold = exact.best_threshold(parsed, learned, event.alpha, event.error, digits)
+    else:
+        threshold = exact.measured(event.alpha, event.error, digits)
+    return Coupling(rows(learned), rows(trivial), rows(easy), **vars(threshold))

@@ -1,0 +1,90 @@
+"""The alpha at which the branch beyond a jump becomes Bayes-optimal."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from derive.runners.evolution.ansatz import Ansatz
+from derive.runners.evolution.branches import is_same_branch
+from derive.runners.evolution.moments import Moments, measure
+from derive.runners.evolution.solver import free_entropy, settle
+from derive.runners.evolution.state import FLOOR, State
+from derive.stages.branch import LEVELS
+from derive.store import Kernel
+
+ROUGH = 3e-3
+"""The accuracy of the overlaps. The free entropy is stationary, so its error is the square."""
+
+
+def optimal_alpha(
+    kernel: Kernel, ansatz: Ansatz, alpha: float, lower: State, upper: State
+) -> tuple[float, float]:
+    """That alpha and its estimated error, given both ends of a jump at `alpha`."""
+    if upper.observed.sum() > lower.observed.sum():
+        return recovery_alpha(kernel, ansatz, lower, upper)
+    return _equal_entropies(kernel, ansatz, alpha, upper)
+
+
+def recovery_alpha(
+    kernel: Kernel, ansatz: Ansatz, lower: State, upper: State
+) -> tuple[float, float]:
+    """The alpha from which the directions that only `upper` observes can be recovered exactly.
+
+    With k directions at a variance v, the free entropy grows as (alpha kappa - k) log(1/v) / 2.
+    Here kappa is the probability that a label is an exact equation for them: recovery needs as
+    many equations as unknowns.
+    """
+    unknowns = int(upper.observed.sum() - lower.observed.sum())
+    alphas, noise = [], 0.0
+    for level in LEVELS[:2]:
+        (high, high_noise), (low, low_noise) = (
+            _equations(ansatz, measure(kernel, ansatz, state, level)) for state in (upper, lower)
+        )
+        alphas.append(unknowns / (high - low))
+        noise = (high_noise + low_noise) / (high - low)
+    return alphas[1], max(abs(alphas[1] - alphas[0]), alphas[1] * noise)
+
+
+def _equations(ansatz: Ansatz, moments: Moments) -> tuple[float, float]:
+    """kappa, the trace of the whitened Q over the observed directions, and its error."""
+    state = moments.state
+    if not state.observed.any():
+        return 0.0, 0.0
+    kappa = float(ansatz.coordinates(state.spectral(1.0 * state.observed)) @ moments.score)
+    # The floor on V blurs a share of about its square root of the labels.
+    return kappa, 3 * FLOOR**0.5 + moments.noise * (3 * abs(1 - kappa) ** 0.5)
+
+
+def _equal_entropies(
+    kernel: Kernel, ansatz: Ansatz, alpha: float, upper: State
+) -> tuple[float, float]:
+    """Newton's method on the gap in free entropy, whose slope is the gap in E[log Z_out].
+
+    A step that goes below the end of the upper branch is replaced by bisection.
+    """
+    low, high, guess = 0.0, alpha, alpha * (1 - 2e-3)
+    for _ in range(30):
+        above = settle(kernel, ansatz, guess, upper, ROUGH)
+        below = settle(kernel, ansatz, guess, State.isotropic(kernel.P, 0), ROUGH)
+        if is_same_branch(above, below):
+            low, guess = guess, (guess + high) / 2
+        else:
+            root = _crossing(above.flow.moments, below.flow.moments, guess)
+            if abs(root - guess) < 1e-4 * alpha:
+                finer, coarser = (
+                    _crossing(
+                        *(measure(kernel, ansatz, p.state, level) for p in (above, below)), root
+                    )
+                    for level in (LEVELS[2], LEVELS[1])
+                )
+                return finer, max(abs(finer - coarser), abs(finer - guess) / 10, 1e-6 * alpha)
+            low, high = (low, guess) if root < guess else (guess, high)
+            upper, guess = above.state, root if low < root < high else (low + high) / 2
+        if high - low < 2e-4 * alpha:
+            break
+    return (low + high) / 2, max((high - low) / 2, alpha * above.flow.moments.noise)
+
+
+def _crossing(upper: Moments, lower: Moments, alpha: float) -> float:
+    gap = free_entropy(upper, alpha) - free_entropy(lower, alpha)
+    return alpha - gap / float(np.maximum(upper.log_z - lower.log_z, 1e-300))
