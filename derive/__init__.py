@@ -1,1 +1,41 @@
-"""Output channels, thresholds and AMP for Gaussian multi-index models."""
+"""Output channels, thresholds and AMP for Gaussian multi-index models.
+
+Every name here is imported on first use, so that the runners never load SymPy.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from derive.version import VERSION as __version__
+
+_EXPORTS = {
+    "derive.errors": (
+        "BeyondLimit", "CheckFailed", "DeriveError", "DeriveWarning", "InvalidInput",
+        "InvalidLink", "LinkSyntaxError", "NotComputable",
+    ),
+    "derive.language": ("Link", "parse"),
+    "derive.compiler": ("Report",),
+    "derive.store": ("Kernel", "add", "list_modules", "load", "regen", "remove", "show"),
+    "derive.checks": ("check",),
+    "derive.tables": ("Table", "read_links", "table"),
+    "derive.runners.amp": ("read_runs", "run_amp", "simulate"),
+    "derive.runners.fit": ("fit", "read_data"),
+    "derive.plots.origin": ("plot",),
+    "derive.plots.thresholds": ("plot_table",),
+    "derive.plots.curves": ("plot_curves",),
+}  # fmt: skip
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+__all__ = ["__version__", *sorted(_HOMES)]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'derive' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,4 +1,4 @@
-"""Lists of values as users type them: `3`, `1,2,4`, `2..12` and `start:stop:count`."""
+"""Values as users type them: `delta=1/4`, `1,2,4`, `2..12` and `start:stop:count`."""
 
 from __future__ import annotations
 
@@ -23,6 +23,19 @@ def expand_grid(text: str, what: str) -> list[str]:
     values = [value for item in items for value in _expand(item, what)]
     _check_count(len(values), what)
     return values
+
+
+def parse_assignments(texts: list[str], flag: str, example: str) -> dict[str, str]:
+    """Return the NAME=VALUE pairs in `texts`, each of which may hold several."""
+    pairs: dict[str, str] = {}
+    for text in texts:
+        for item in re.split(r"[,;\s]\s*(?=[^\W\d]\w*\s*=)", text.strip()):
+            name, equals, value = (part.strip() for part in item.partition("="))
+            if not (name and equals and value):
+                raise InvalidInput(f"{flag} {item!r} is not NAME=VALUE. Write {flag} {example}.")
+            if pairs.setdefault(name, value) != value:
+                raise InvalidInput(f"{flag} gives '{name}' twice. Give it once.")
+    return pairs
 
 
 def to_fraction(text: str, what: str) -> Fraction:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from derive.cli import amp, fit, modules
+from derive.cli import amp, fit, inspection, modules, se, stages, table
 from derive.version import VERSION
 
 app = typer.Typer(
@@ -20,7 +20,17 @@ app = typer.Typer(
 app.command(epilog=modules.LANGUAGE)(modules.add)
 app.command(epilog=modules.LANGUAGE)(modules.show)
 app.command("list")(modules.list_modules)
-for command in (modules.remove, modules.regen, amp.amp, fit.fit):
+for command in (
+    modules.remove,
+    modules.regen,
+    inspection.check,
+    inspection.plot,
+    table.table,
+    se.se,
+    stages.stages,
+    amp.amp,
+    fit.fit,
+):
     app.command()(command)
 
 

@@ -1,7 +1,6 @@
 """The commands that derive one link and manage the folder of modules."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -9,6 +8,7 @@ import typer
 from derive import limits, store
 from derive.cli import guard
 from derive.cli.options import (
+    FOLDER,
     Digits,
     Directory,
     Force,
@@ -20,9 +20,7 @@ from derive.cli.options import (
 )
 from derive.cli.output import print_json, print_table
 from derive.errors import CheckFailed, InvalidInput
-from derive.store.folder import DEFAULT_DIRECTORY
 
-FOLDER = Path(DEFAULT_DIRECTORY)
 Latex = Annotated[bool, typer.Option("--latex", help="Print the report as LaTeX.")]
 Steps = Annotated[bool, typer.Option("--steps", help="Also list the rules that were used.")]
 

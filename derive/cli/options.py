@@ -1,13 +1,15 @@
 """Arguments and options that several commands share, and their parsers."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from derive.errors import InvalidInput
-from derive.grids import expand_grid, to_fraction
+from derive.grids import expand_grid, parse_assignments, to_fraction
+from derive.store.folder import DEFAULT_DIRECTORY
+
+FOLDER = Path(DEFAULT_DIRECTORY)
 
 LinkArgument = Annotated[
     str,
@@ -48,19 +50,6 @@ Results = Annotated[
 Plot = Annotated[
     Path | None, typer.Option("--plot", metavar="FILE", help="Also draw a .png, .pdf or .svg.")
 ]
-
-
-def parse_assignments(texts: list[str], flag: str, example: str) -> dict[str, str]:
-    """Return the NAME=VALUE pairs in `texts`, each of which may hold several."""
-    pairs: dict[str, str] = {}
-    for text in texts:
-        for item in re.split(r"[,;\s]\s*(?=[^\W\d]\w*\s*=)", text.strip()):
-            name, equals, value = (part.strip() for part in item.partition("="))
-            if not (name and equals and value):
-                raise InvalidInput(f"{flag} {item!r} is not NAME=VALUE. Write {flag} {example}.")
-            if pairs.setdefault(name, value) != value:
-                raise InvalidInput(f"{flag} gives '{name}' twice. Give it once.")
-    return pairs
 
 
 def parse_params(texts: list[str] | None) -> dict[str, str]:

@@ -60,8 +60,8 @@ def matrix_text(matrix: ImmutableMatrix) -> str:
 
 def step_text(step: Step) -> str:
     """Return one step of a derivation as a line."""
-    formula = "" if step.formula is None else f"  [{sympy.sstr(step.formula)}]"
-    return f"{step.rule}: {step.text}{' '.join(formula.split(chr(10)))}"
+    formula = "" if step.formula is None else f"  [{' '.join(sympy.sstr(step.formula).split())}]"
+    return f"{step.rule}: {step.text}{formula}"
 
 
 def _labelled(lines: Lines) -> list[str]:
@@ -143,7 +143,7 @@ def aligned(link: Link, origin: Origin) -> str:
     """Return the results as an `aligned` environment."""
     rows = [
         rf"y &= {link_latex(link)} \quad \text{{({origin.link_class})}}",
-        rf"\alpha_c &= {_threshold_latex(origin)}",
+        rf"\alpha_c &= {threshold_latex(origin)}",
         rf"T^\star &= {_span_latex(origin.trivial_basis, link)}",
     ]
     if origin.easy_basis is not None:
@@ -160,7 +160,7 @@ def link_latex(link: Link) -> Math:
     return _math(link.expr)
 
 
-def number_latex(decimal: str | None) -> Math:
+def _number_latex(decimal: str | None) -> Math:
     """Return a threshold's decimal string as mathematics."""
     if decimal in (None, "inf"):
         return Math(r"\infty" if decimal else r"\text{undecided}")
@@ -172,10 +172,11 @@ def _math(formula: sympy.Basic) -> Math:
     return Math(sympy.latex(to_sympy(formula)))
 
 
-def _threshold_latex(origin: Origin) -> str:
+def threshold_latex(origin: Origin) -> str:
+    """Return alpha_c as mathematics, after its exact form if it has one."""
     if origin.digits is None or origin.exact is None:
-        return number_latex(origin.alpha_c)
-    return f"{_math(origin.exact)} = {number_latex(origin.alpha_c)}"
+        return _number_latex(origin.alpha_c)
+    return f"{_math(origin.exact)} = {_number_latex(origin.alpha_c)}"
 
 
 def _span_latex(basis: Basis, link: Link) -> str:

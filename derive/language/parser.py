@@ -214,6 +214,7 @@ def _check_adjacent(args: list[Node], operators: list[str], right: Node) -> None
         cause = "an operator is missing before this number"
         raise LinkSyntaxError(span.explain(cause, f"Write {a}*{b} or {a}**{b}."))
     bare = left.kind == "call" and left.args[-1].span.end == left.span.end
-    if bare and left.args[-1].span.typed[0] not in "([{\\" and right.kind != "call":
+    function_follows = (right.args[0] if right.kind == "power" else right).kind == "call"
+    if bare and left.args[-1].span.typed[0] not in "([{\\" and not function_follows:
         cause = f"it is ambiguous where the argument of '{left.value}' ends"
         raise LinkSyntaxError(span.explain(cause, f"Put it in brackets: {left.value}(...)."))

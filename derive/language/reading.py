@@ -28,10 +28,10 @@ def parse(text: str, params: Mapping[str, object] | None = None) -> Link:
     scalars = write_out(filled, p)
     if next(islice(walk(scalars), limits.TERMS, None), None):
         raise too_large(typed)
+    expr, requirements = lower(scalars)
     if not any(name.startswith("z") for name in _names(filled)):
         cause = "the link has no index, so it does not depend on z"
         raise InvalidLink(typed.span.explain(cause, "Use z1, z2, ... in it."))
-    expr, requirements = lower(scalars)
     link = make_link(expr, index_symbols(p or 1), _clean_text(filled, scalars))
     if len(link.noise) > limits.NOISES:
         raise BeyondLimit(f"the link has more than the limit of {limits.NOISES} noises.")

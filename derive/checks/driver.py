@@ -1,0 +1,88 @@
+"""Running every test on one module."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import numpy as np
+
+from derive import limits
+from derive.checks import agreement, identities
+from derive.checks.findings import Checked, Finding
+from derive.checks.identities import Setting
+from derive.compiler import threshold_of
+from derive.files import PathLike
+from derive.progress import track
+from derive.runners.checks import whole_number
+from derive.store import Kernel, load, resolve
+from derive.store.folder import DEFAULT_DIRECTORY, Params
+
+_MOST_SAMPLES = 40_000
+_LEAST_SAMPLES = 400
+_SECONDS_PER_TEST = 2.0
+
+
+def check(
+    link: object,
+    params: Params = None,
+    *,
+    samples: int | None = None,
+    seed: int = 0,
+    directory: PathLike = DEFAULT_DIRECTORY,
+) -> Checked:
+    """Test a module, or a formula's module, at the origin, at a correlated V and at a sharp V.
+
+    Each test allows five standard errors of its simulation, plus the module's stated
+    accuracy. Unless `samples` is given, a slow kernel gets fewer of them.
+    """
+    whole_number("seed", seed, 0)
+    kernel = load(link, params, directory)
+    parsed = resolve(kernel)
+    origin = threshold_of(parsed, limits.DEFAULT_DIGITS).origin
+    rng = np.random.default_rng(seed)
+    settings = _settings(kernel.P, rng)
+    count = _affordable(kernel, settings[1]) if samples is None else samples
+    whole_number("samples", count, 100)
+    tests: list[tuple[Setting, Callable[[], Iterable[Finding]]]] = [
+        (settings[0], lambda: [agreement.response(kernel, parsed, settings[0], rng)]),
+        (settings[0], partial(agreement.origin_forms, kernel, origin, settings[0], rng)),
+        (settings[0], partial(agreement.threshold, kernel, origin, settings[0], count, rng)),
+    ]
+    for at in settings:
+        tests.append((at, partial(identities.law, kernel, at, count, rng)))
+        tests.append((at, partial(identities.moments, kernel, at, count, rng)))
+        tests.append((at, partial(identities.derivatives, kernel, at, rng)))
+    findings: list[Finding] = []
+    for at, test in track(tests, len(tests), "checks"):
+        try:
+            findings += test()
+        except Exception as error:  # A module that was edited may fail in any way.
+            findings.append(Finding(f"runs without {error!r}"[:160], at.name, math.inf, 0.0))
+    return Checked(kernel.LINK, tuple(findings))
+
+
+def _settings(p: int, rng: np.random.Generator) -> list[Setting]:
+    def correlated() -> identities.Array:
+        factor = rng.standard_normal((p, p + 2))
+        return 0.3 * np.eye(p) + 0.4 * factor @ factor.T / (p + 2)
+
+    return [
+        Setting("the origin", np.zeros(p), np.eye(p)),
+        Setting("a correlated V", 0.6 * rng.standard_normal(p), correlated()),
+        Setting("V near 1e-4", rng.standard_normal(p), 1e-4 * correlated()),
+    ]
+
+
+def _affordable(kernel: Kernel, at: Setting) -> int:
+    """Return a number of samples, a power of 2 below the most, that one test can afford."""
+    start = time.process_time()
+    try:
+        kernel.channel(at.draw(kernel, 100, np.random.default_rng(0))[1], at.omega, at.variance)
+    except Exception:  # The tests will report it.
+        return _LEAST_SAMPLES
+    excess = (time.process_time() - start) * _MOST_SAMPLES / 100 / _SECONDS_PER_TEST
+    most = min(_MOST_SAMPLES, 4_000_000 // kernel.P**2)
+    return max(_LEAST_SAMPLES, most >> max(0, math.ceil(math.log2(max(excess, 1)))))
