@@ -63,6 +63,26 @@ class Exponent:
 
 
 @dataclass(frozen=True)
+class Verdict:
+    """A label's class, subspaces and threshold; the fields mean what they do in `Origin`.
+
+    ``critical_basis`` spans the directions that leave zero at the threshold.
+    """
+
+    link_class: LinkClass
+    trivial_basis: Basis
+    easy_basis: Basis | None
+    alpha_c: str | None
+    digits: int | None
+    exact: sympy.Expr | None
+    multiplicity: int | None
+    method: str
+    notes: tuple[str, ...] = ()
+    steps: tuple[Step, ...] = ()
+    critical_basis: Basis = ()
+
+
+@dataclass(frozen=True)
 class Origin:
     """Everything that is known about a link at the origin.
 

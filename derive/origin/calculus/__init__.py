@@ -1,0 +1,1 @@
+"""One-variable calculus by targeted rules: zeros, monotone branches, inverses, integrals."""

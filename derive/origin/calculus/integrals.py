@@ -1,0 +1,308 @@
+"""Definite integrals: a short table of identities, and an inert node for the rest.
+
+The integrand is multiplied out into terms c t**a exp(q(t)) r(t). Each entry of the
+table closes one shape of term or declines. Integrands are densities, so they are known
+to converge, and a rate whose sign depends on a parameter is one of decay.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
+
+import sympy
+from sympy import S, oo
+
+from derive.origin.symbolic.terms import scale, substitute, total, with_sign
+from derive.origin.numerics.constants import INFINITIES, compare, inside, is_finite
+from derive.origin.symbolic.nodes import Accumulation, Inverse, Quadrature, accumulate
+
+T = sympy.Symbol("variable", real=True)
+LARGEST_POWER = 80
+MOST_TERMS = 400
+
+
+@dataclass(frozen=True)
+class Term:
+    """t**power * exp(sum of rates[k] t**k) * rest, with rates[0] = 0."""
+
+    power: sympy.Expr
+    rates: tuple[sympy.Expr, ...]
+    rest: sympy.Expr
+
+
+def integral(
+    body: sympy.Expr,
+    limits: tuple[sympy.Symbol, sympy.Expr, sympy.Expr],
+    marks: tuple[sympy.Expr, ...] = (),
+) -> sympy.Expr:
+    """The integral in closed form if the table has it, else with the fewest nested nodes."""
+    variable, lo, hi = limits
+    body = substitute(body, variable, T)
+    marks = tuple(mark for mark in marks if mark.free_symbols or is_finite(mark))
+    if lo == -hi:
+        body, lo = total([body, substitute(body, T, -T)]), S.Zero
+        marks = (*marks, *(-mark for mark in marks if mark.free_symbols))
+        marks = tuple(mark if mark.free_symbols or compare(mark) > 0 else -mark for mark in marks)
+    elif not hi.free_symbols and compare(hi) <= 0:
+        body, lo, hi, marks = substitute(body, T, -T), -hi, -lo, tuple(-mark for mark in marks)
+    if not lo.free_symbols and compare(lo) >= 0:
+        body = with_sign(body, T, 1)
+    parts, left = [], []
+    for term in sympy.Add.make_args(body):
+        swapped = _swap(term, lo, hi) if isinstance(term, Accumulation) else None
+        (left if swapped is None else parts).append(term if swapped is None else swapped)
+    rest = sympy.Add(*left)
+    if not (lo.free_symbols or hi.free_symbols):
+        fixed = inside((mark for mark in marks if not mark.free_symbols), lo, hi)
+        marks = (*fixed, *(mark for mark in marks if mark.free_symbols))
+    closed = closed_integral(rest, lo, hi)
+    return total(
+        [*parts, accumulate(Quadrature, rest, (T, lo, hi), marks) if closed is None else closed]
+    )
+
+
+def _swap(node: Accumulation, lo: sympy.Expr, hi: sympy.Expr) -> sympy.Expr | None:
+    """Fubini: integrate under a node whose limits are fixed, if that closes."""
+    _, variable, start, end, marks = node.args
+    inner = None if start.has(T) or end.has(T) else closed_integral(node.body, lo, hi)
+    if inner is None:
+        return None
+    if not isinstance(node, Quadrature):
+        return node.with_body(inner)
+    ends = [limit for limit in (lo, hi) if limit not in INFINITIES]
+    moved = [substitute(mark, T, limit) for mark in marks for limit in ends]
+    kept = [mark for mark in marks if not mark.has(T)]
+    return integral(inner, (variable, start, end), (*moved, *kept))
+
+
+@lru_cache(maxsize=1 << 14)
+def closed_integral(body: sympy.Expr, lo: sympy.Expr, hi: sympy.Expr) -> sympy.Expr | None:
+    """The integral over T from lo to hi by the table, or None."""
+    if any(node.has(T) for node in body.atoms(Accumulation, Inverse)):
+        return None
+    coefficients = _collect(body)
+    if coefficients is None:
+        return None
+    parts = []
+    for term, coefficient in coefficients.items():
+        values = (entry(term, lo, hi) for entry in TABLE)
+        value = next((value for value in values if value is not None), None)
+        if value is None or value.has(oo, -oo, sympy.zoo, S.NaN):
+            return None
+        parts += [scale(value, factor) for factor in sympy.Add.make_args(coefficient)]
+    return total(parts)
+
+
+def _collect(body: sympy.Expr) -> dict[Term, sympy.Expr] | None:
+    coefficients: dict[Term, sympy.Expr] = {}
+    for count, summand in enumerate(_multiply_out(body)):
+        if count > MOST_TERMS:
+            return None
+        coefficient, term = _read(summand)
+        coefficients[term] = coefficients.get(term, S.Zero) + coefficient
+    return {term: value for term, value in coefficients.items() if value != 0}
+
+
+def _multiply_out(expr: sympy.Expr) -> Iterator[sympy.Expr]:
+    """The terms of an expression, leaving whole whatever does not depend on T."""
+    if not expr.has(T):
+        yield expr
+    elif expr.is_Add:
+        for part in expr.args:
+            yield from _multiply_out(part)
+    elif expr.is_Mul:
+        yield from (sympy.Mul(*factors) for factors in product(*map(_multiply_out, expr.args)))
+    elif expr.is_Pow and expr.base.is_Add and expr.exp.is_Integer and 1 < expr.exp <= 6:
+        yield from sympy.Add.make_args(sympy.expand_multinomial(expr, deep=False))
+    else:
+        yield expr
+
+
+def _read(summand: sympy.Expr) -> tuple[sympy.Expr, Term]:
+    coefficient, power, exponent, rest = S.One, S.Zero, S.Zero, S.One
+    for factor in sympy.Mul.make_args(summand):
+        base, times = factor.as_base_exp()
+        if not factor.has(T):
+            coefficient *= factor
+        elif base == T and not times.has(T):
+            power += times
+        elif isinstance(factor, sympy.exp) and factor.args[0].is_polynomial(T):
+            exponent += factor.args[0]
+        else:
+            rest *= factor
+    rates: dict[int, sympy.Expr] = {}
+    for piece in sympy.Add.make_args(sympy.expand(exponent)):
+        rate, degree = piece.as_coeff_exponent(T)
+        rates[int(degree)] = rates.get(int(degree), S.Zero) + rate
+    constant = rates.pop(0, S.Zero)
+    listed = tuple(rates.get(k, S.Zero) for k in range(max(rates, default=0) + 1))
+    return coefficient * sympy.exp(constant), Term(power, listed, rest)
+
+
+def _grows(rate: sympy.Expr) -> bool:
+    return not rate.free_symbols and compare(rate) > 0
+
+
+def _counts(power: sympy.Expr) -> bool:
+    return bool(power.is_Integer and 0 <= power <= LARGEST_POWER)
+
+
+def _at(expr: sympy.Expr, end: sympy.Expr) -> sympy.Expr:
+    """The value at an end, of something that vanishes at infinity."""
+    return S.Zero if end in INFINITIES else substitute(expr, T, end)
+
+
+def _erf(factor: sympy.Expr, shift: sympy.Expr, end: sympy.Expr) -> sympy.Expr:
+    return S(INFINITIES[end]) if end in INFINITIES else sympy.erf(factor * (end - shift))
+
+
+def plain_power(term: Term, lo: sympy.Expr, hi: sympy.Expr) -> sympy.Expr | None:
+    """t**a."""
+    if term.rest != 1 or len(term.rates) > 1 or term.power == -1:
+        return None
+    return (hi ** (term.power + 1) - lo ** (term.power + 1)) / (term.power + 1)
+
+
+def exponential(term: Term, lo: sympy.Expr, hi: sympy.Expr) -> sympy.Expr | None:
+    """t**n exp(b t), by parts."""
+    if term.rest != 1 or len(term.rates) != 2 or not _counts(term.power):
+        return None
+    rate, n = term.rates[1], int(term.power)
+    primitive = [
+        (-1) ** k * sympy.ff(n, k) * T ** (n - k) * sympy.exp(rate * T) / rate ** (k + 1)
+        for k in range(n + 1)
+    ]
+    return sympy.Add(*(_at(part, hi) - _at(part, lo) for part in primitive))
+
+
+def gaussian(term: Term, lo: sympy.Expr, hi: sympy.Expr) -> sympy.Expr | None:
+    """t**n exp(b t - a t**2), by 2a I(n+1) = b I(n) + n I(n-1) - [t**n exp(b t - a t**2)]."""
+    if term.rest != 1 or len(term.rates) != 3 or not _counts(term.power):
+        return None
+    if _grows(term.rates[2]):
+        return None
+    a, b = sympy.factor(-term.rates[2]), term.rates[1]
+    root, centre = sympy.sqrt(a), sympy.factor(b / (2 * a))
+    peak = sympy.sqrt(sympy.pi) * sympy.exp(sympy.expand(a * centre**2)) / (2 * root)
+    before, moment = S.Zero, scale(_erf(root, centre, hi) - _erf(root, centre, lo), peak)
+    for n in range(int(term.power)):
+        edge = T**n * sympy.exp(b * T - a * T**2) / (2 * a)
+        parts = [scale(moment, centre), scale(before, n / (2 * a)), _at(edge, lo) - _at(edge, hi)]
+        before, moment = moment, total(parts)
+    return moment
+
+
+def incomplete_gamma(term: Term, lo: sympy.Expr, hi: sympy.Expr) -> sympy.Expr | None:
+    """t**a exp(-b t**k) on positive t, with s = b t**k."""
+    *lower, rate = term.rates
+    if term.rest != 1 or not lower or any(lower) or _grows(rate) or not term.power > -1:
+        return None
+    if lo.free_symbols or compare(lo) < 0 or (rate.free_symbols and (lo, hi) != (0, oo)):
+        return None
+    shape = (term.power + 1) / len(lower)
+
+    def tail(end: sympy.Expr) -> sympy.Expr:
+        if end == 0:
+            return sympy.gamma(shape)
+        return S.Zero if end == oo else sympy.uppergamma(shape, -rate * end ** len(lower))
+
+    return scale(sympy.expand_mul(tail(lo) - tail(hi)), 1 / (len(lower) * (-rate) ** shape))
+
+
+def parabolic_cylinder(term: Term, lo: sympy.Expr, hi: sympy.Expr) -> sympy.Expr | None:
+    """t**c exp(b t**k - a t**(2k)) over t > 0: the even and odd powers of b each give a 1F1."""
+    k, odd = divmod(len(term.rates) - 1, 2)
+    if term.rest != 1 or (lo, hi) != (0, oo) or odd or not k or not term.power > -1:
+        return None
+    a, b = -term.rates[2 * k], term.rates[k]
+    if any(term.rates[:k]) or any(term.rates[k + 1 : -1]) or a.free_symbols:
+        return None
+    shapes = [(term.power + 1) / (2 * k) + S(j) / 2 for j in (0, 1)]
+    return sympy.Add(
+        *(
+            b**j * sympy.gamma(s) * sympy.hyper([s], [j + S.Half], b**2 / (4 * a)) / (2 * k * a**s)
+            for j, s in enumerate(shapes)
+        )
+    )
+
+
+def _quadratic_power(term: Term) -> tuple[sympy.Expr, sympy.Expr, sympy.Expr] | None:
+    """(a, b, n) where the rest is (a + b t**2)**-n, with a and b positive."""
+    base, exponent = term.rest.as_base_exp()
+    a, square = base.as_independent(T, as_Add=True)
+    b = square / T**2
+    if not exponent.is_Rational or a.free_symbols or b.free_symbols or not _counts(term.power):
+        return None
+    return (a, b, -exponent) if compare(a) > 0 and compare(b) > 0 else None
+
+
+def cauchy(term: Term, lo: sympy.Expr, hi: sympy.Expr) -> sympy.Expr | None:
+    """t**m / (a + b t**2)**n for whole n, lowering m and then n."""
+    found = _quadratic_power(term)
+    if found is None or len(term.rates) > 1 or not found[2].is_Integer:
+        return None
+    a, b, n = found
+    base = a + b * T**2
+
+    def value(m: int, n: int) -> sympy.Expr:
+        if m >= 2 and n > 0:
+            return (value(m - 2, n - 1) - a * value(m - 2, n)) / b
+        if n == 0:
+            return (hi ** (m + 1) - lo ** (m + 1)) / (m + 1)
+        if n == 1 and m == 0:
+            slope = sympy.sqrt(b / a)
+            return (sympy.atan(slope * hi) - sympy.atan(slope * lo)) / (a * slope)
+        if n == 1:
+            return sympy.log((a + b * hi**2) / (a + b * lo**2)) / (2 * b)
+        edge = (-1 / b if m else T / a) / (2 * (n - 1) * base ** (n - 1))
+        lower = 0 if m else (2 * n - 3) * value(0, n - 1) / (2 * a * (n - 1))
+        return _at(edge, hi) - _at(edge, lo) + lower
+
+    return sympy.expand_mul(value(int(term.power), int(n))) if 0 < n <= 12 else None
+
+
+def gaussian_over_root(term: Term, lo: sympy.Expr, hi: sympy.Expr) -> sympy.Expr | None:
+    """t**(2m) exp(-c t**2) / (a + b t**2)**(n + 1/2) over t > 0.
+
+    For m = n = 0, t = sqrt(a/b) sinh(s/2) gives exp(x) K0(x) / (2 sqrt b) at x = a c / (2 b).
+    Derivatives in c raise m, and derivatives in a raise n.
+    """
+    found = _quadratic_power(term)
+    if found is None or (lo, hi) != (0, oo) or len(term.rates) != 3 or term.rates[1] != 0:
+        return None
+    a, b, n = found
+    if term.power % 2 or not _counts(n - S.Half) or n + term.power > 12:
+        return None
+    offset, rate = sympy.Dummy(positive=True), sympy.Dummy(positive=True)
+    x = offset * rate / (2 * b)
+    value = sympy.exp(x) * sympy.besselk(0, x) / (2 * sympy.sqrt(b))
+    for _ in range(term.power // 2):
+        value = lower_bessel_orders(-value.diff(rate))
+    for k in range(n - S.Half):
+        value = lower_bessel_orders(-value.diff(offset) / (k + S.Half))
+    return sympy.expand_mul(value.xreplace({offset: a, rate: -term.rates[2]}))
+
+
+def lower_bessel_orders(expr: sympy.Expr) -> sympy.Expr:
+    """Rewrite each K of order above 1 by K(n) = K(n-2) + 2 (n-1) K(n-1) / x."""
+    while high := [bessel for bessel in expr.atoms(sympy.besselk) if bessel.order > 1]:
+        expr = expr.xreplace({bessel: _bessel_recurrence(*bessel.args) for bessel in high})
+    return sympy.expand_mul(expr)
+
+
+def _bessel_recurrence(n: sympy.Expr, x: sympy.Expr) -> sympy.Expr:
+    return sympy.besselk(abs(n - 2), x) + 2 * (n - 1) * sympy.besselk(n - 1, x) / x
+
+
+TABLE = (
+    plain_power,
+    exponential,
+    gaussian,
+    incomplete_gamma,
+    parabolic_cylinder,
+    cauchy,
+    gaussian_over_root,
+)

@@ -1,0 +1,61 @@
+"""The integrals that define Z_out, g_out and dg_out, for links whose law no rule gives."""
+
+from __future__ import annotations
+
+import sympy
+from sympy import ImmutableMatrix, oo
+
+from derive.analysis import cells
+from derive.errors import BeyondLimit
+from derive.language import Link, nodes
+from derive.origin.formulas import Formulas
+from derive.origin.result import Y
+from derive.origin.rules.dependence import JUMPS
+
+MOST_WRITTEN_OUT = 8
+MOST_CELLS = 64
+
+
+def defining_integrals(link: Link) -> Formulas:
+    """Gaussian integrals over the level set of y: an indicator at an atom, a delta elsewhere."""
+    label, variables = nodes.to_sympy(link.expr), link.variables
+    gaussian = sympy.exp(-sympy.Add(*(x**2 for x in variables)) / 2)
+    gaussian /= (2 * sympy.pi) ** sympy.Rational(len(variables), 2)
+    indicator = sympy.KroneckerDelta(Y, label, evaluate=False)
+    discrete = is_discrete(link.expr)
+    level = indicator if discrete else sympy.DiracDelta(Y - label, evaluate=False)
+
+    def integral(weight: sympy.Expr, selector: sympy.Expr = level) -> sympy.Expr:
+        return sympy.Integral(weight * gaussian * selector, *((x, -oo, oo) for x in variables))
+
+    z_out, notes = integral(sympy.S.One), []
+    if not discrete and _may_have_atoms(link.expr):
+        notes.append("At an atom of y, read DiracDelta in the formulas as an indicator.")
+    if link.p > MOST_WRITTEN_OUT:
+        notes.append("Mean(f, y) is the integral in Z_out with f as a factor, divided by Z_out.")
+
+    def mean(weight: sympy.Expr) -> sympy.Expr:
+        if link.p > MOST_WRITTEN_OUT:
+            return sympy.Function("Mean")(weight, Y)
+        return integral(weight) / z_out
+
+    z, g_out = link.indices, ImmutableMatrix([mean(index) for index in link.indices])
+    dg_out = ImmutableMatrix(
+        link.p, link.p, lambda i, j: mean(z[i] * z[j] - int(i == j)) - g_out[i] * g_out[j]
+    )
+    return Formulas(z_out, g_out, dg_out, "defining integral", tuple(notes))
+
+
+def is_discrete(expr: sympy.Expr) -> bool:
+    """Whether the form of an expression shows that it takes countably many values."""
+    if isinstance(expr, JUMPS) or not expr.free_symbols:
+        return True
+    parts = expr.args[1:] if isinstance(expr, nodes.Where) else expr.args
+    return bool(parts) and all(map(is_discrete, parts))
+
+
+def _may_have_atoms(expr: sympy.Expr) -> bool:
+    try:
+        return any(is_discrete(cell.value) for cell in cells.split(expr, MOST_CELLS))
+    except BeyondLimit:
+        return True

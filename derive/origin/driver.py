@@ -1,0 +1,181 @@
+"""The analysis of a link at the origin, from its rules down to sampling."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import sympy
+from sympy import ImmutableMatrix
+
+from derive.analysis import forms
+from derive.analysis.forms import Reduction
+from derive.analysis.outer import Peeled, T, peel
+from derive.analysis.polynomials import clean_constant
+from derive.language import Link, make_link, nodes
+from derive.origin import general, zeros
+from derive.origin.definitions import defining_integrals
+from derive.origin.formulas import Formulas, law_formulas
+from derive.origin.laws.lattices import Lattice, integer_part
+from derive.origin.laws.maps import transform
+from derive.origin.laws.measures import Law
+from derive.origin.numerics.effort import Declined
+from derive.origin.result import Basis, Origin, Step, Verdict
+from derive.origin.rules import Search, difficulty
+from derive.origin.rules.problem import brief
+from derive.origin.symbolic.nodes import U
+from derive.origin.threshold.spans import axes
+from derive.origin.threshold.verdict import judge
+from derive.progress import announce
+
+ENOUGH_DIGITS = 10
+DEEPEST_FIRST_CHOICE = 2
+
+
+def solve(link: Link, digits: int = 30) -> Origin:
+    """Derive Z_out, g_out, dg_out, the subspaces and the threshold of a link at the origin.
+
+    The threshold has at most ``digits`` significant digits, and fewer where the method
+    that applies cannot earn them.
+    """
+    announce("applying the rules at the origin")
+    peeled = peel(link.expr)
+    frame, law = best_law(make_link(peeled.inner, link.indices), digits)
+    verdict = lift(_verdict(frame.link, law, digits), frame.basis)
+    announce("writing the formulas")
+    formulas = _formulas(link, peeled, frame, law, digits)
+    exponent, reason = _exponent(frame.link, verdict)
+    steps = (*_preparation(link, peeled, frame), *(law.steps if law else ()), *verdict.steps)
+    return Origin(
+        link_class=verdict.link_class,
+        trivial_basis=verdict.trivial_basis,
+        easy_basis=verdict.easy_basis,
+        alpha_c=verdict.alpha_c,
+        digits=verdict.digits,
+        exact=verdict.exact,
+        multiplicity=verdict.multiplicity,
+        method=verdict.method,
+        z_out=formulas.z_out,
+        g_out=formulas.g_out,
+        dg_out=formulas.dg_out,
+        generative_exponent=exponent,
+        methods=(
+            ("Z_out, g_out, dg_out", formulas.method),
+            ("alpha_c and subspaces", verdict.method),
+            ("generative exponent", reason),
+        ),
+        notes=(*verdict.notes, *formulas.notes),
+        steps=steps,
+    )
+
+
+def best_law(link: Link, digits: int) -> tuple[Reduction, Law | None]:
+    """The frame in which the rules leave least to do, and the law there if they give one."""
+    best: tuple[Reduction, Law | None] = (forms.reduce(link), None)
+    for frame in _frames(link):
+        law = _law(frame.link, digits)
+        if law is not None and (best[1] is None or difficulty(law) < difficulty(best[1])):
+            best = frame, law
+            if law.is_closed:
+                break
+    return best
+
+
+def _frames(link: Link) -> Iterator[Reduction]:
+    yield forms.reduce(link)
+    yield from forms.frames(link)[1:]
+
+
+def _law(link: Link, digits: int) -> Law | None:
+    problem = Search().problem(link.expr, link.indices, digits)
+    with suppress(Declined):
+        if isinstance(link.expr, nodes.Floor):
+            law = integer_part(problem.part(link.expr.args[0]))
+            return law.explained("integer part", "integrate the density from k to k + 1")
+    with suppress(Declined):
+        return problem.part(link.expr)
+    return None
+
+
+def _verdict(link: Link, law: Law | None, digits: int) -> Verdict:
+    """The rules' own verdict if it has enough digits, else the best of the general methods."""
+    verdicts = []
+    if law is not None and law.depth <= DEEPEST_FIRST_CHOICE:
+        with suppress(Declined):
+            verdicts.append(judge([law], link.indices, digits))
+            if _is_enough(verdicts[0], digits):
+                return verdicts[0]
+    announce("looking for exact moments and symmetries")
+    if (settled := general.by_evidence(link)) is not None:
+        return settled
+    from derive.origin import levelsets, sampled  # Slow to import, and seldom needed.
+
+    announce("integrating over the level sets")
+    estimate = levelsets.estimate(link, digits)
+    if estimate is None and law is not None and law.depth > DEEPEST_FIRST_CHOICE:
+        with suppress(Declined):
+            verdicts.append(judge([law], link.indices, digits))
+    if estimate is not None or not verdicts:
+        verdicts.append(general.by_estimate(link, estimate or sampled.estimate(link), digits))
+    return max(verdicts, key=lambda each: (each.link_class != "undecided", each.digits or 0))
+
+
+def _is_enough(verdict: Verdict, digits: int) -> bool:
+    return verdict.link_class != "easy" or (verdict.digits or 0) >= min(digits, ENOUGH_DIGITS)
+
+
+def lift(verdict: Verdict, basis: ImmutableMatrix) -> Verdict:
+    """A verdict in the coordinates ``basis * z``, in z."""
+
+    def lifted(rows: Basis) -> Basis:
+        if not rows or basis == sympy.eye(basis.cols):
+            return rows
+        if len(rows) == basis.cols:
+            return axes(range(basis.cols), basis.cols)
+        product = ImmutableMatrix(rows) * basis
+        tidied = product.applyfunc(
+            lambda x: x.evalf(15) if x.has(sympy.Float) else clean_constant(x)
+        )
+        return tuple(map(tuple, tidied.tolist()))
+
+    return replace(
+        verdict,
+        trivial_basis=lifted(verdict.trivial_basis),
+        easy_basis=verdict.easy_basis and lifted(verdict.easy_basis),
+        critical_basis=lifted(verdict.critical_basis),
+    )
+
+
+def _formulas(
+    link: Link, peeled: Peeled, frame: Reduction, law: Law | None, digits: int
+) -> Formulas:
+    """The law's formulas with the outer map put back, or else the defining integrals."""
+    with suppress(Declined):
+        if law is not None and not any(isinstance(curve, Lattice) for curve in law.mass.pieces):
+            outer = transform(law, peeled.outer.xreplace({T: U}), digits)
+            formulas = law_formulas(outer, frame.link.indices, frame.basis, digits)
+            note = f"The formulas leave out labels whose total mass is below 1e-{digits}."
+            return formulas._replace(notes=(note,)) if outer.truncated else formulas
+        if law is not None and peeled.inverse is not None:
+            return law_formulas(law, frame.link.indices, frame.basis, digits, peeled.inverse)
+    return defining_integrals(link)
+
+
+def _exponent(link: Link, verdict: Verdict) -> tuple[int | None, str]:
+    if verdict.link_class == "trivial":
+        return 1, "E[z|y] is not zero"
+    if verdict.easy_basis:
+        return 2, "E[z|y] is zero and G(y) is not"
+    announce("finding the generative exponent")
+    exponent = zeros.generative_exponent(link, 3 if verdict.link_class == "hard" else 1)
+    return exponent.value, exponent.reason
+
+
+def _preparation(link: Link, peeled: Peeled, frame: Reduction) -> Iterator[Step]:
+    if peeled.outer != T:
+        text = f"y is an injective function of {brief(peeled.inner)}, which has the same threshold"
+        yield Step("outer map", text)
+    if frame.basis != sympy.eye(link.p):
+        text = f"in these orthonormal coordinates, renamed z1, ..., it is {brief(frame.link.expr)}"
+        yield Step("coordinates", text, frame.basis * ImmutableMatrix(link.indices))

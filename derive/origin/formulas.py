@@ -1,0 +1,242 @@
+"""Z_out, g_out and dg_out at the origin, as stock SymPy expressions in the label."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import sympy
+from sympy import ImmutableMatrix, S
+
+from derive.analysis.outer import T
+from derive.language import nodes
+from derive.origin.laws.curves import Curve, sign_between
+from derive.origin.laws.lattices import Lattice
+from derive.origin.laws.measures import Law, Measure
+from derive.origin.numerics.constants import INFINITIES, ball, compare, to_mpf
+from derive.origin.numerics.effort import Declined
+from derive.origin.result import Y
+from derive.origin.symbolic.nodes import (
+    Accumulation,
+    Imaginary,
+    Inverse,
+    Quadrature,
+    Series,
+    Tricomi,
+    U,
+)
+from derive.origin.symbolic.terms import POSITIVE, substitute, total, with_sign
+from derive.origin.threshold.table import atom_rows, distinct_columns, stretches
+
+MOST_CASES = 140
+MOST_NODES = 400_000
+SOURCE = sympy.Symbol("s", real=True)
+
+Combination = tuple[tuple[int, sympy.Expr], ...]
+
+
+class Formulas(NamedTuple):
+    """The three quantities, and the way in which they are given."""
+
+    z_out: sympy.Expr
+    g_out: ImmutableMatrix
+    dg_out: ImmutableMatrix
+    method: str
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Case:
+    """The mass and the columns, in ``Y``, where a condition on the label holds."""
+
+    condition: Any
+    values: tuple[sympy.Expr, ...]
+
+
+def law_formulas(
+    law: Law,
+    indices: Sequence[sympy.Symbol],
+    basis: ImmutableMatrix,
+    digits: int,
+    relabel: sympy.Expr = T,
+) -> Formulas:
+    """The formulas of a law in the coordinates ``basis * z``, at the label relabel(y)."""
+    (linear,), first = distinct_columns([law], indices, 1)
+    square, second = distinct_columns([law], indices, 2)
+    measures = [law.mass, *(column[0] for column in (*first, *second))]
+    cases = [
+        _Case(
+            case.condition.xreplace(moved),
+            tuple(_stock(v, digits).xreplace(moved) for v in case.values),
+        )
+        for moved in [{Y: nodes.to_sympy(relabel).xreplace({T: Y})}]
+        for case in _cases(measures, digits)
+    ]
+    columns = [
+        [(k, basis[k, i]) for k in range(basis.rows) if basis[k, i]] for i in range(basis.cols)
+    ]
+    means = [_combination((linear[k], c) for k, c in column) for column in columns]
+
+    @cache
+    def ratios(combination: Combination) -> list[sympy.Expr]:
+        sums = [sympy.Add(*(c * case.values[k] for k, c in combination)) for case in cases]
+        return [_ratio(value, case.values[0]) for value, case in zip(sums, cases, strict=True)]
+
+    @cache
+    def entry(moment: Combination, *factors: Combination) -> sympy.Expr:
+        products = zip(ratios(moment), *map(ratios, factors), strict=True)
+        return _piecewise(cases, [g - sympy.Mul(*m) if m else g for g, *m in products])
+
+    def jacobian(i: int, j: int) -> sympy.Expr:
+        terms = ((square[k][m], a * b) for k, a in columns[i] for m, b in columns[j])
+        moment = _combination((c and c + len(first), value) for c, value in terms)
+        return entry(moment, means[i], means[j])
+
+    if sum(_size(v) for case in cases for v in case.values[:2]) * basis.cols**2 > MOST_NODES * 20:
+        raise Declined("the formulas are too long")
+    masses = [(sympy.factor_terms(case.values[0]), case.condition) for case in cases]
+    z_out = (
+        sympy.Piecewise(*masses, (0, True), evaluate=False)
+        if masses[0][1] != S.true
+        else masses[0][0]
+    )
+    closed = not any(value.has(sympy.Integral) for case in cases for value in case.values)
+    g_out = ImmutableMatrix([entry(mean) for mean in means])
+    dg_out = ImmutableMatrix(basis.cols, basis.cols, jacobian)
+    return Formulas(z_out, g_out, dg_out, "closed form" if closed else "integral")
+
+
+def _combination(terms: Any) -> Combination:
+    sums: dict[int, sympy.Expr] = {}
+    for column, coefficient in terms:
+        sums[column] = sums.get(column, S.Zero) + coefficient
+    return tuple((column, sympy.expand(value)) for column, value in sorted(sums.items()) if column)
+
+
+@lru_cache(maxsize=1 << 16)
+def _size(expr: sympy.Basic) -> int:
+    return 1 + sum(map(_size, expr.args))
+
+
+def _ratio(value: sympy.Expr, mass: sympy.Expr) -> sympy.Expr:
+    """A weighted density over the density, with their common factors cancelled."""
+    if value == 0:
+        return value
+    if _size(value) + _size(mass) > 1500:
+        return value / mass
+    below = sympy.factor_terms(mass)
+    whole = sympy.factor_terms(value) / below
+    if any(factor.is_Add and factor.has(Y) for factor in sympy.Mul.make_args(below)):
+        return whole
+    spread = sympy.Add(*(term / below for term in sympy.Add.make_args(value)))
+    return min(spread, whole, key=_size)
+
+
+def _piecewise(cases: list[_Case], values: list[sympy.Expr]) -> sympy.Expr:
+    """One formula if it serves all cases. Off the support it is left undefined."""
+    if len(set(values)) == 1:
+        return values[0]
+    pairs = [(value, case.condition) for value, case in zip(values, cases, strict=True)]
+    return sympy.Piecewise(*pairs, evaluate=False)
+
+
+def _cases(measures: list[Measure], digits: int) -> list[_Case]:
+    """The atoms first, so that they take precedence over the density around them."""
+    atoms, spans = atom_rows(measures), stretches(measures[0])
+    if len(atoms) + len(spans) > MOST_CASES:
+        raise Declined("the formulas have too many cases")
+    cases = [_Case(sympy.Eq(Y, _stock(at, digits), evaluate=False), row) for at, row in atoms]
+    smooth = []
+    for lo, hi, curves in spans:
+        if isinstance(curves[0], Lattice):
+            masses = tuple(substitute(m.pieces.get(curves[0], S.Zero), U, Y) for m in measures)
+            whole = sympy.Eq(sympy.floor(Y), Y, evaluate=False)
+            cases.append(_Case(whole & _between(lo, hi, True, digits), masses))
+        else:
+            smooth.append((lo, hi, tuple(_density(measure, lo, hi) for measure in measures)))
+    joined = _mirrored(smooth) or _joined(smooth)
+    for k, (lo, hi, values) in enumerate(joined):
+        touches = k > 0 and joined[k - 1][1] == lo
+        cases.append(_Case(_between(lo, hi, touches, digits), values))
+    return cases
+
+
+Stretch = tuple[sympy.Expr, sympy.Expr, tuple[sympy.Expr, ...]]
+
+
+def _joined(smooth: list[Stretch]) -> list[Stretch]:
+    """Neighbouring stretches that have the same formulas, as one."""
+    joined: list[Stretch] = []
+    for lo, hi, values in smooth:
+        same = joined and joined[-1][1:] == (lo, values)
+        joined.append((joined.pop()[0] if same else lo, hi, values))
+    return joined
+
+
+def _mirrored(smooth: list[Stretch]) -> list[Stretch] | None:
+    """Two stretches that mirror each other, as one in |y| and sign(y)."""
+    if len(smooth) != 2 or smooth[0][:2] != (-smooth[1][1], 0) or smooth[1][0] != 0:
+        return None
+    values = []
+    for left, right in zip(smooth[0][2], smooth[1][2], strict=True):
+        below, above = substitute(left, Y, -POSITIVE), substitute(right, Y, POSITIVE)
+        folded = substitute(above, POSITIVE, sympy.Abs(Y))
+        if left == right or below == above:
+            values.append(right if left == right else folded)
+        elif total([below, above]) == 0:
+            odd = (term * Y / sympy.Abs(Y) for term in sympy.Add.make_args(folded))
+            values.append(sympy.Add(*odd))
+        else:
+            return None
+    return [(smooth[0][0], smooth[1][1], tuple(values))]
+
+
+def _between(lo: sympy.Expr, hi: sympy.Expr, closed: bool, digits: int) -> Any:
+    above = sympy.Ge if closed else sympy.Gt
+    tests = [(above, lo), (sympy.Lt, hi)]
+    return sympy.And(
+        *(test(Y, _stock(end, digits)) for test, end in tests if end not in INFINITIES)
+    )
+
+
+def _density(measure: Measure, lo: sympy.Expr, hi: sympy.Expr) -> sympy.Expr:
+    parts = [_on_curve(*piece) for piece in measure.pieces.items() if piece[0].covers(lo, hi)]
+    return with_sign(total(parts), Y, sign_between(lo, hi))
+
+
+def _on_curve(curve: Curve, density: sympy.Expr) -> sympy.Expr:
+    """One piece at the label; without a closed inverse, the integral that defines it."""
+    if curve.invertible:
+        return curve.in_label(density, Y)
+    body = substitute(density, U, SOURCE) * Delta(Y - substitute(curve.label, U, SOURCE))
+    return Quadrature(body, SOURCE, curve.lo, curve.hi, sympy.Tuple())
+
+
+class Delta(sympy.Function):
+    """Dirac's delta, inert until its argument is in stock SymPy."""
+
+
+@lru_cache(maxsize=1 << 14)
+def _stock(expr: sympy.Expr, digits: int) -> sympy.Expr:
+    """Replace our own nodes; a constant that has no closed form becomes its decimal."""
+    if isinstance(expr, Inverse):
+        if expr.free_symbols:
+            raise Declined("an inverse function has no closed form")
+        return sympy.Float(to_mpf(ball(expr, digits + 20)), max(digits, 30))
+    if isinstance(expr, Accumulation):
+        body, variable, lo, hi = (_stock(part, digits) for part in expr.args[:4])
+        kind = sympy.Sum if isinstance(expr, Series) else sympy.Integral
+        return kind(body, (variable, lo, hi))
+    parts = [_stock(part, digits) for part in expr.args]
+    if isinstance(expr, Imaginary):
+        return sympy.im(*parts, evaluate=False)
+    if isinstance(expr, Tricomi):
+        a, b, x = parts
+        return sympy.exp(x) * sympy.meijerg([[], [a - b + 1]], [[0, 1 - b], []], x)
+    if isinstance(expr, nodes.Smooth):
+        return expr.formula(*parts)
+    if isinstance(expr, Delta):
+        return sympy.DiracDelta(*parts, evaluate=False)
+    return expr if parts == list(expr.args) else expr.func(*parts)

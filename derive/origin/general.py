@@ -1,0 +1,130 @@
+"""The verdict on a link that the rules decline, from exact evidence and a numerical estimate."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations_with_replacement
+
+import mpmath
+import sympy
+from flint import arb, arb_mat
+
+from derive.language import Link
+from derive.origin import zeros
+from derive.origin.numerics.constants import ball, to_arb
+from derive.origin.numerics.effort import Effort, precision
+from derive.origin.result import Basis, Estimate, Evidence, Step, Verdict
+from derive.origin.threshold.digits import decimal
+from derive.origin.threshold.spans import Echelon
+from derive.origin.threshold.spectrum import spectrum
+from derive.origin.threshold.table import Pattern
+from derive.origin.threshold.verdict import easy_verdict, hard_verdict, trivial_verdict
+
+
+def by_evidence(link: Link) -> Verdict | None:
+    """The verdict where exact moments and symmetries decide it without any integral."""
+    first = zeros.examine(link, 1)
+    if len(first.found) < len(first.allowed):
+        return None
+    if first.found:
+        return _with_reasons(trivial_verdict(first.allowed, "exact moments", ()), [first])
+    second = zeros.examine(link, 2)
+    return None if second.allowed else _with_reasons(hard_verdict("symmetry", ()), [first, second])
+
+
+def by_estimate(link: Link, estimate: Estimate, digits: int) -> Verdict:
+    """The verdict that an estimate supports, within what the evidence allows."""
+    with precision(Effort(digits + 20).bits):
+        verdict, evidence = _decide(link, estimate, digits)
+    return _with_reasons(replace(verdict, steps=(*estimate.steps, *verdict.steps)), evidence)
+
+
+def _decide(link: Link, estimate: Estimate, digits: int) -> tuple[Verdict, list[Evidence]]:
+    first, first_error = zeros.examine(link, 1), to_arb(estimate.first_error)
+    trivial = _span(first, _balls(estimate.first), first_error)
+    notes = _qualify("E[z|y]", trivial, first, first_error)
+    if trivial:
+        return trivial_verdict(trivial, estimate.method, notes), [first]
+    second, error = zeros.examine(link, 2), to_arb(estimate.second_error)
+    pattern = _pair_pattern(link.p)
+    rows = _balls(estimate.second).tolist()
+    covariance = arb_mat([[0] * (len(rows) + 1), *([0, *row] for row in rows)])
+    square = [
+        [sum(covariance[c, d] for c, d in zip(a, b, strict=True)) for b in pattern] for a in pattern
+    ]
+    easy = _span(second, arb_mat(square), error * link.p)
+    notes += _qualify("G(y)", easy, second, error * link.p)
+    top = spectrum(_without_noise(pattern, second), covariance, error)
+    if top is not None and easy:
+        return easy_verdict(top, easy, digits, estimate.method, notes), [first, second]
+    largest = max(square[i][i].mid() for i in range(link.p)).max(arb(0)) + 2 * link.p * error
+    bound = f"alpha_c is above about {decimal(1 / (link.p * largest), 1)}, if it is not 0."
+    if easy:
+        notes += ("G(y) is not zero, so alpha_c is finite, but too large to measure.",)
+    verdict = Verdict("undecided", (), easy or None, None, None, None, None, estimate.method)
+    return replace(verdict, notes=(*notes, bound)), [first, second]
+
+
+def _balls(matrix: mpmath.matrix) -> arb_mat:
+    return arb_mat([[to_arb(entry) for entry in row] for row in matrix.tolist()])
+
+
+def _pair_pattern(p: int) -> Pattern:
+    """Each entry of G is a column of its own, numbered in row order from 1."""
+    numbers = {pair: n for n, pair in enumerate(combinations_with_replacement(range(p), 2), 1)}
+    return tuple(tuple(numbers[min(i, j), max(i, j)] for j in range(p)) for i in range(p))
+
+
+def _without_noise(pattern: Pattern, evidence: Evidence) -> Pattern:
+    """Drop the rows and columns of G that the evidence excludes; they hold only error."""
+    live = [any(row[i] != 0 for row in evidence.allowed) for i in range(len(pattern))]
+    return tuple(
+        tuple(column * (live[i] and live[j]) for j, column in enumerate(row))
+        for i, row in enumerate(pattern)
+    )
+
+
+def _span(evidence: Evidence, matrix: arb_mat, error: arb) -> Basis:
+    """What the evidence found, together with the range of a matrix beyond its error."""
+    if len(evidence.found) >= len(evidence.allowed):
+        return evidence.allowed
+    echelon = Echelon()
+    for vector in evidence.found:
+        echelon.add([_entry(entry) for entry in vector])
+    allowed = arb_mat([[_entry(entry) for entry in row] for row in evidence.allowed])
+    projector = allowed.transpose() * allowed
+    rows = [[entry + arb(0, 2 * error) for entry in row] for row in (matrix * projector).tolist()]
+    for row in sorted(rows, key=lambda row: -max(abs(entry).mid() for entry in row)):
+        if len(echelon.rows) < len(evidence.allowed):
+            echelon.add(row)
+    if len(echelon.rows) == len(evidence.allowed):
+        return evidence.allowed
+    return evidence.found if len(echelon.rows) == len(evidence.found) else echelon.basis()
+
+
+def _entry(value: sympy.Expr) -> arb:
+    return arb(float(value), 1e-13) if value.is_Float else ball(value)
+
+
+def _qualify(name: str, found: Basis, evidence: Evidence, error: arb) -> tuple[str, ...]:
+    if len(found) >= len(evidence.allowed):
+        return ()
+    where = " outside the subspace given" if found else ""
+    return (
+        f"The mean square of {name}{where} is below about {decimal(2 * error, 1)}; "
+        "that it is zero is not proved.",
+    )
+
+
+def _with_reasons(verdict: Verdict, evidence: Sequence[Evidence]) -> Verdict:
+    names = ("E[z|y]", "G(y)")
+    steps = [
+        Step("evidence", f"{n}: {each.reason}") for n, each in zip(names, evidence, strict=False)
+    ]
+    unproved = [
+        f"{step.text} (not a proof)."
+        for step, each in zip(steps, evidence, strict=True)
+        if not each.proved and len(each.found) >= len(each.allowed)
+    ]
+    return replace(verdict, steps=(*steps, *verdict.steps), notes=(*verdict.notes, *unproved))

@@ -1,0 +1,47 @@
+"""The integer part of an unbounded label, with all of its infinitely many atoms."""
+
+from __future__ import annotations
+
+import sympy
+from sympy import S, oo
+
+from derive.language import nodes
+from derive.origin.calculus.branches import whole_part
+from derive.origin.calculus.integrals import integral
+from derive.origin.laws.curves import Curve
+from derive.origin.laws.maps import push
+from derive.origin.laws.measures import Law, Measure
+from derive.origin.numerics.constants import INFINITIES, ordered
+from derive.origin.symbolic.nodes import U
+
+
+class Lattice(Curve):
+    """The integers from ``lo`` to ``hi`` inclusive; a "density" on it is the mass of each.
+
+    It arises only as the last step of a derivation, so no operation on laws meets one.
+    """
+
+
+def integer_part(law: Law) -> Law:
+    """Beyond the last break, the mass of k is one formula in k: an integral from k to k + 1."""
+    points = ordered([*law.mass.breaks, *law.mass.atoms])
+    finite = [point for point in points if point not in INFINITIES]
+    if not finite:
+        return law.map(lambda measure: Measure(pieces=_tail(measure, -oo, oo)))
+    first = S(whole_part(finite[0]))
+    last = S(whole_part(finite[-1]) + 1 if law.mass.atoms else -whole_part(-finite[-1]))
+    middle = [(first, last)] if first < last else []
+
+    def image(measure: Measure) -> Measure:
+        atoms = push(measure, nodes.Floor(U), middle).atoms.items() if middle else ()
+        return Measure(atoms, [*_tail(measure, -oo, first), *_tail(measure, last, oo)])
+
+    return law.map(image)
+
+
+def _tail(measure: Measure, lo: sympy.Expr, hi: sympy.Expr) -> list[tuple[Curve, sympy.Expr]]:
+    return [
+        (Lattice(lo, hi - 1, lo, hi), integral(density, (U, *curve.limits(U, U + 1)), curve.marks))
+        for curve, density in measure.pieces.items()
+        if curve.covers(lo, hi)
+    ]

@@ -1,0 +1,119 @@
+"""Gaussian probabilities and Hermite moments of polyhedral cones {x : n . x > 0 for each n}."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import combinations
+
+import sympy
+from sympy import ImmutableMatrix, S, pi
+
+from derive.analysis.polyhedra import irredundant, is_empty
+from derive.analysis.polynomials import clean_constant
+from derive.origin.numerics.effort import Declined
+from derive.origin.symbolic.nodes import Quadrature, accumulate
+from derive.origin.symbolic.terms import scale, total
+
+Cone = tuple[ImmutableMatrix, ...]
+SHARE = sympy.Symbol("share", positive=True)
+MOST_PLACKETT_FACES = 5
+
+
+def moments(cone: Cone) -> tuple[sympy.Expr, list[sympy.Expr], list[list[sympy.Expr]]]:
+    """The cone's probability, E[x; cone] and E[x x' - I; cone].
+
+    By the divergence theorem the first moment is a sum over the facets, and the second
+    a sum over the facets' own facets.
+    """
+    size = range(cone[0].rows)
+    edges = [
+        (_unit(normal), _unit(inner), probability(_facet(facet, inner)) / (2 * pi))
+        for normal in cone
+        for facet in [_facet(cone, normal)]
+        for inner in facet or ()
+    ]
+    facets = [(_unit(n), probability(_facet(cone, n)) / sympy.sqrt(2 * pi)) for n in cone]
+    first = [_sum((mass, n[i]) for n, mass in facets) for i in size]
+    second = [[_sum((mass, n[i] * m[j]) for n, m, mass in edges) for j in size] for i in size]
+    return probability(cone), first, second
+
+
+def _sum(terms: Iterable[tuple[sympy.Expr, sympy.Expr]]) -> sympy.Expr:
+    return total(scale(sympy.expand_mul(mass), sympy.expand(entry)) for mass, entry in terms)
+
+
+@lru_cache(maxsize=4096)
+def probability(cone: Cone | None) -> sympy.Expr:
+    """The probability of a cone without redundant facets; None is the empty cone."""
+    if not cone:
+        return S.Zero if cone is None else S.One
+    blocks = orthogonal_blocks(cone)
+    if len(blocks) > 1:
+        return sympy.Mul(*(probability(tuple(cone[k] for k in block)) for block in blocks))
+    if ImmutableMatrix.hstack(*cone).rank() > 3:
+        return _plackett(cone)
+    # Gauss-Bonnet: the solid angle is 2 pi less the turning at the edges.
+    turning = S.Zero
+    for first, second in combinations(cone, 2):
+        rest = [_project(normal, first) for normal in cone if normal not in (first, second)]
+        edge = _cone(_project(normal, _project(second, first)) for normal in rest)
+        turning += (pi / 2 - sympy.asin(_cosine(first, second))) * probability(edge)
+    return sympy.expand_mul(S.Half - turning / (2 * pi))
+
+
+def orthogonal_blocks(vectors: Cone) -> list[list[int]]:
+    """The positions of the vectors, grouped so that different groups are orthogonal."""
+    overlaps = [[int(clean_constant(a.dot(b)) != 0) for b in vectors] for a in vectors]
+    return [sorted(block) for block in sympy.Matrix(overlaps).connected_components()]
+
+
+def _plackett(cone: Cone) -> sympy.Expr:
+    """Plackett's identity, along the straight path from independence to the correlations."""
+    count = len(cone)
+    if count > MOST_PLACKETT_FACES:
+        raise Declined("a cone has too many dimensions")
+    path = sympy.Matrix(
+        count, count, lambda i, j: 1 if i == j else SHARE * _cosine(cone[i], cone[j])
+    )
+    terms = []
+    for pair in combinations(range(count), 2):
+        rest, r = [k for k in range(count) if k not in pair], path[pair]
+        cross = path.extract(rest, list(pair))
+        given = (1 - r**2) * path.extract(rest, rest) - cross * sympy.Matrix(
+            [[1, -r], [-r, 1]]
+        ) * cross.T
+        given = given.applyfunc(sympy.expand)
+        angles = [
+            sympy.asin(given[a, b] / sympy.sqrt(given[a, a] * given[b, b]))
+            for a, b in combinations(range(len(rest)), 2)
+        ]
+        density = r / SHARE / (2 * pi * sympy.sqrt(1 - r**2) * 2 ** len(rest))
+        terms += [density, *(2 * density * angle / pi for angle in angles)]
+    return S.Half**count + accumulate(Quadrature, sympy.Add(*terms), (SHARE, S.Zero, S.One))
+
+
+def _unit(vector: ImmutableMatrix) -> ImmutableMatrix:
+    return vector / sympy.sqrt(clean_constant(sympy.expand(vector.dot(vector))))
+
+
+def _cosine(first: ImmutableMatrix, second: ImmutableMatrix) -> sympy.Expr:
+    return clean_constant(_unit(first).dot(_unit(second)))
+
+
+def _project(vector: ImmutableMatrix, normal: ImmutableMatrix) -> ImmutableMatrix:
+    return (vector - normal * vector.dot(normal) / normal.dot(normal)).applyfunc(clean_constant)
+
+
+def _facet(cone: Cone | None, normal: ImmutableMatrix) -> Cone | None:
+    return _cone(_project(other, normal) for other in cone or () if other != normal)
+
+
+def _cone(normals: Iterable[ImmutableMatrix]) -> Cone | None:
+    """The cone without redundant normals, or None if it has no interior."""
+    listed = list(normals)
+    coordinates = sympy.symbols(f"x:{listed[0].rows}", real=True) if listed else ()
+    forms = {normal.dot(coordinates): normal for normal in listed}
+    if S.Zero in forms or is_empty(list(forms)):
+        return None
+    return tuple(forms[form] for form in irredundant(list(forms)))

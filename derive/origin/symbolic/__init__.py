@@ -1,0 +1,1 @@
+"""The expressions in which densities are written."""

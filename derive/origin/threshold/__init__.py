@@ -1,0 +1,1 @@
+"""From conditional moments to the class, the subspaces and alpha_c, with earned digits."""

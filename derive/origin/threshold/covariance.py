@@ -1,0 +1,93 @@
+"""The covariance of a table's columns over the label, with a measured error."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations_with_replacement
+
+from flint import arb, arb_mat
+
+from derive.origin.numerics.effort import Budget, Declined, Effort, precision
+from derive.origin.numerics.program import compiled
+from derive.origin.numerics.quadrature import Integrand, Vector, integrate, precisely
+from derive.origin.numerics.series import sum_series
+from derive.origin.symbolic.nodes import U
+from derive.origin.threshold.table import Segment, Table
+
+CONFIRMING_DIGITS = 2
+CONFIRMING_STEP = 0.4375
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """E[g_c g_d] for the columns c, d = 0, 1, ..., and the estimated error of an entry."""
+
+    matrix: arb_mat
+    error: arb
+
+
+def covariance(table: Table, digits: int, budget: Budget) -> Covariance:
+    """Integrate twice, on different grids and at different precisions.
+
+    The error is the largest of the two runs' difference and the failures of the sum
+    rules: the mass is 1, and each Hermite weight has mean 0.
+    """
+    first = _totals(table, Effort(digits, budget=budget))
+    effort = Effort(digits + CONFIRMING_DIGITS, CONFIRMING_STEP, budget)
+    second = _totals(table, effort)
+    size = table.columns + 1
+    with precision(effort.bits):
+        defects = [second[0] - 1, *second[1:size]]
+        differences = [a - b.mid() for a, b in zip(second, first, strict=True)]
+        error = max(value.abs_upper() for value in [*defects, *differences, effort.tolerance])
+        matrix = arb_mat(size, size)
+        for (c, d), value in zip(_pairs(size), second[size:], strict=True):
+            matrix[c, d] = matrix[d, c] = value.mid()
+    return Covariance(matrix, error)
+
+
+def _pairs(size: int) -> list[tuple[int, ...]]:
+    return list(combinations_with_replacement(range(1, size), 2))
+
+
+def _totals(table: Table, effort: Effort) -> Vector:
+    """The integrals of the mass, of the columns, and of their products over the mass."""
+    groups: dict[object, list[Segment]] = {}
+    for segment in table.segments:
+        groups.setdefault((segment.kind, segment.lo, segment.hi, segment.marks), []).append(segment)
+    combine = partial(_products, table.columns + 1, _pairs(table.columns + 1))
+    with precision(effort.bits):
+        parts = [_group_total(group, combine, effort) for group in groups.values()]
+        totals = [sum(column) for column in zip(*filter(None, parts), strict=True)]
+    if not totals or not all(value.is_finite() for value in totals):
+        raise Declined("an integral over the labels is undefined")
+    return totals
+
+
+def _group_total(
+    group: Sequence[Segment], combine: Callable[[Vector], Vector], effort: Effort
+) -> Vector | None:
+    """Segments with the same limits share their nodes, and with them most subexpressions."""
+    first, tolerance = group[0], effort.tolerance
+    outputs = tuple(value for segment in group for value in segment.values)
+    program = compiled(outputs, U, (first.lo, first.hi, *first.marks))
+    if first.kind == "atom":
+        return combine(precisely(lambda: program.function(effort)(arb(0)), tolerance, effort))
+    cost = program.cost + len(outputs) * (len(first.values) + 10)
+    integrand = Integrand(partial(program.bind, effort, tolerance), cost, combine)
+    return (integrate if first.kind == "density" else sum_series)(integrand, tolerance, effort)
+
+
+def _products(size: int, pairs: list[tuple[int, ...]], values: Vector) -> Vector:
+    """Sum over the segments; one whose mass is lost in its own error adds no products."""
+    totals = [arb(0)] * (size + len(pairs))
+    for start in range(0, len(values), size):
+        row = values[start : start + size]
+        if row[0] > 16 * row[0].rad():
+            middles = [value.mid() for value in row]
+            ratios = [value / middles[0] for value in middles]
+            row += [middles[c] * ratios[d] for c, d in pairs]
+        totals[: len(row)] = [old + new for old, new in zip(totals, row, strict=False)]
+    return totals

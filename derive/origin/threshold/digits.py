@@ -1,0 +1,25 @@
+"""Decimal strings that hold earned digits only."""
+
+from __future__ import annotations
+
+import math
+
+import mpmath
+from flint import arb
+
+from derive.origin.numerics.constants import to_mpf
+from derive.origin.threshold.spectrum import Spectrum
+
+
+def earned(spectrum: Spectrum) -> int:
+    """The significant digits of 1 / top whose last place is at least twice its error."""
+    threshold = 1 / spectrum.top
+    error = spectrum.error / (spectrum.top * (spectrum.top - spectrum.error))
+    leading = math.floor(float(threshold.log_base(10)) + 1e-12)
+    return max(0, leading + 1 - math.ceil(float((2 * error).log_base(10))))
+
+
+def decimal(value: arb, digits: int) -> str:
+    """A number rounded to significant digits, trailing zeros included."""
+    text = mpmath.libmp.to_str(to_mpf(value)._mpf_, digits, strip_zeros=False)
+    return text.replace(".e", "e").rstrip(".")

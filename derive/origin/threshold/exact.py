@@ -1,0 +1,126 @@
+"""The threshold in closed form, where the table of integrals and a square root give one.
+
+Nothing is guessed from digits: the numerical value only says which block to work in,
+and confirms the result.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cache, partial
+
+
+import sympy
+from flint import arb
+from sympy import S
+
+from derive.origin.calculus.integrals import T, closed_integral
+from derive.origin.numerics.constants import ball, compare
+from derive.origin.numerics.effort import Declined
+from derive.origin.symbolic.nodes import Accumulation, Inverse, U, nesting
+from derive.origin.symbolic.terms import substitute, times, with_sign
+from derive.origin.threshold.spectrum import Spectrum
+from derive.origin.threshold.table import Segment, Table
+
+LARGEST_FORM = 600
+LARGEST_TIDIED = 120
+MOST_SEGMENTS = 70
+
+Entry = Callable[[int, int], sympy.Expr]
+
+
+def exact_threshold(table: Table, spectrum: Spectrum, digits: int) -> sympy.Expr | None:
+    """1 / (top eigenvalue), or None where no closed form was derived."""
+    values = [value for segment in table.segments for value in segment.values]
+    inert = any(nesting(value, kind) for value in values for kind in (Accumulation, Inverse))
+    if inert or table.truncated or len(table.segments) > MOST_SEGMENTS:
+        return None
+    block = [[table.pattern[i][j] for j in spectrum.block] for i in spectrum.block]
+    try:
+        top = _top_eigenvalue(block, cache(partial(_covariance, table)))
+    except Declined:
+        return None
+    if top is None or sympy.count_ops(top) > LARGEST_FORM:
+        return None
+    threshold = _tidy(1 / top)
+    agrees = (1 / ball(threshold, 2 * digits + 40) - spectrum.top).overlaps(
+        arb(0, 10 * spectrum.error)
+    )
+    return threshold if agrees and ball(threshold, 2 * digits + 40) > 0 else None
+
+
+def _covariance(table: Table, first: int, second: int) -> sympy.Expr:
+    return sympy.Add(*(_on_segment(segment, first, second) for segment in table.segments))
+
+
+def _on_segment(segment: Segment, first: int, second: int) -> sympy.Expr:
+    """The integral of mu_first mu_second / mu, if one ratio to the mass is rational."""
+    mass, one, other = (segment.values[k] for k in (0, first, second))
+    if one == 0 or other == 0:
+        return S.Zero
+    if segment.kind == "atom":
+        return one * other / mass if compare(mass) else S.Zero
+    special = [f for f in mass.atoms(sympy.Function) if f.has(U) and f.func is not sympy.exp]
+    if segment.kind == "density" and not special:
+        ratio = sympy.powsimp(sympy.factor_terms(one) / sympy.factor_terms(mass))
+        if ratio.is_rational_function(U):
+            product = times(sympy.factor(ratio), other)
+            product = sympy.factor(product) if product.is_rational_function(U) else product
+            body = with_sign(substitute(product, U, T), T, int(compare(segment.lo) >= 0))
+            if (value := closed_integral(body, segment.lo, segment.hi)) is not None:
+                return value
+    raise Declined("an integral over the labels has no closed form")
+
+
+def _top_eigenvalue(block: list[list[int]], entry: Entry) -> sympy.Expr | None:
+    """The top eigenvalue, if I is an eigenmatrix or I, F(I) span an invariant plane."""
+    size = range(len(block))
+    pairs = [(i, j) for i in size for j in size if i <= j]
+
+    def image(matrix: dict[tuple[int, int], sympy.Expr], i: int, j: int) -> sympy.Expr:
+        terms = Counter(
+            (*sorted((block[i][k], block[m][j])), value) for (k, m), value in matrix.items()
+        )
+        return sympy.Add(*(n * entry(c, d) * value for (c, d, value), n in terms.items() if c))
+
+    identity = {(i, i): S.One for i in size}
+    once = {(i, j): image(identity, i, j) for i, j in pairs}
+    shift = once[0, 0]
+    rest = {(i, j): value - shift * int(i == j) for (i, j), value in once.items()}
+    rest = {pair: value for pair, value in rest.items() if compare(value)}
+    if not rest:
+        return shift
+    # F(I) = shift I + R. If F(R) = a I + b R, the eigenvalues solve a quadratic.
+    full = rest | {(j, i): value for (i, j), value in rest.items()}
+    pivot = next(iter(rest))
+    a = image(full, 0, 0)
+    b = (image(full, *pivot) - a * int(pivot[0] == pivot[1])) / rest[pivot]
+    return (shift + b + _square_root((shift - b) ** 2 + 4 * a)) / 2
+
+
+def _square_root(value: sympy.Expr) -> sympy.Expr:
+    """A square root with the square factors taken out."""
+    if compare(value) < 0:
+        raise Declined("the identity does not generate a plane")
+    outside, within = S.One, S.One
+    for factor in sympy.Mul.make_args(_tidy(value)):
+        base, power = factor.as_base_exp()
+        if power.is_even:
+            outside *= (compare(base) * base) ** (power / 2)
+        else:
+            within *= factor
+    return outside * sympy.sqrt(within)
+
+
+def _tidy(value: sympy.Expr) -> sympy.Expr:
+    """The shortest of a few spellings; functions and roots stand in as symbols."""
+    if sympy.count_ops(value) > LARGEST_TIDIED:
+        return value
+    hidden = {part: sympy.Dummy() for part in sympy.ordered(value.atoms(sympy.Function))}
+    shown = {dummy: part for part, dummy in hidden.items()}
+    factored = sympy.factor(value.xreplace(hidden)).xreplace(shown)
+    forms = [factored, sympy.expand(factored), value]
+    if not hidden and not value.has(sympy.pi):
+        forms.insert(0, sympy.expand(sympy.radsimp(value)))
+    return min(forms, key=sympy.count_ops)

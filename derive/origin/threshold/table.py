@@ -1,0 +1,139 @@
+"""A law laid out by label: on each segment, the mass and every distinct weighted measure."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+import sympy
+from sympy import S
+
+from derive.origin.laws.curves import Curve
+from derive.origin.laws.lattices import Lattice
+from derive.origin.laws.measures import Law, Measure, join
+from derive.origin.numerics.constants import ORDER, compare, inside, ordered
+from derive.origin.numerics.effort import Declined
+from derive.origin.symbolic.nodes import U
+from derive.origin.symbolic.terms import scale, substitute, total
+
+MOST_OVERLAPS = 2500
+
+Pattern = tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Values as functions of U from lo to hi: the mass, then one for each column."""
+
+    kind: Literal["atom", "density", "lattice"]
+    values: tuple[sympy.Expr, ...]
+    lo: sympy.Expr = S.Zero
+    hi: sympy.Expr = S.Zero
+    marks: tuple[sympy.Expr, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """E[z|y] (one row) or G(y), where entry (i, j) is column ``pattern[i][j]`` over the mass.
+
+    Columns count from 1, and 0 stands for an entry that vanishes identically.
+    """
+
+    pattern: Pattern
+    segments: tuple[Segment, ...]
+    depth: int
+    truncated: bool
+
+    @property
+    def columns(self) -> int:
+        """The number of distinct entries."""
+        return max(map(max, self.pattern))
+
+
+def tabulate(laws: Sequence[Law], indices: Sequence[sympy.Symbol], order: int) -> Table:
+    """The table of one order. Several laws are events that can be told apart from the label."""
+    pattern, columns = distinct_columns(laws, indices, order)
+    segments = []
+    for k, law in enumerate(laws if columns else ()):
+        measures = [law.mass, *(column[k] for column in columns)]
+        segments += [Segment("atom", masses) for _, masses in atom_rows(measures)]
+        segments += [_segment(measures, *stretch) for stretch in stretches(law.mass)]
+    depth = max(law.depth for law in laws)
+    return Table(pattern, tuple(segments), depth, any(law.truncated for law in laws))
+
+
+def distinct_columns(
+    laws: Sequence[Law], indices: Sequence[sympy.Symbol], order: int
+) -> tuple[Pattern, list[tuple[Measure, ...]]]:
+    """The pattern, and for each column its measure under each law."""
+    nothing = Measure()
+    numbers = {(nothing,) * len(laws): 0}
+
+    def number(*weight: sympy.Symbol) -> int:
+        column = tuple(law.measures.get(join((), weight), nothing) for law in laws)
+        return numbers.setdefault(column, len(numbers))
+
+    rows = [()] if order == 1 else [(index,) for index in indices]
+    pattern = tuple(tuple(number(*row, index) for index in indices) for row in rows)
+    return pattern, list(numbers)[1:]
+
+
+def atom_rows(measures: Sequence[Measure]) -> list[tuple[sympy.Expr, tuple[sympy.Expr, ...]]]:
+    """Each atom of the first measure with its masses, however its label is spelt in each."""
+    labels = ordered(measures[0].atoms)
+    keys = list(map(ORDER, labels))
+    masses: list[list[list[sympy.Expr]]] = [[[] for _ in measures] for _ in labels]
+    for k, measure in enumerate(measures):
+        for label, mass in measure.atoms.items():
+            place = bisect_left(keys, ORDER(label))
+            if place < len(keys) and compare(labels[place], label) == 0:
+                masses[place][k].append(mass)
+    return [(label, tuple(map(total, row))) for label, row in zip(labels, masses, strict=True)]
+
+
+def stretches(mass: Measure) -> list[tuple[sympy.Expr, sympy.Expr, list[Curve]]]:
+    """The intervals of labels between breaks, with the curves that cover each."""
+    if len(mass.breaks) * len(mass.pieces) > 4 * MOST_OVERLAPS:
+        raise Declined("too many pieces overlap")
+    covered = [
+        (lo, hi, [curve for curve in mass.pieces if curve.covers(lo, hi)])
+        for lo, hi in pairwise(mass.breaks)
+    ]
+    return [stretch for stretch in covered if stretch[2]]
+
+
+def _segment(
+    measures: Sequence[Measure], lo: sympy.Expr, hi: sympy.Expr, curves: list[Curve]
+) -> Segment:
+    """A stretch in the parameter of one of its curves, whose singularities then disappear."""
+
+    def merit(curve: Curve) -> tuple[int, bool, int]:
+        own_ends = (compare(curve.bottom, lo) == 0) + (compare(curve.top, hi) == 0)
+        return own_ends, not curve.invertible, len(curve.chain)
+
+    chosen = max(curves, key=merit)
+    if isinstance(chosen, Lattice):
+        masses = tuple(measure.pieces.get(chosen, S.Zero) for measure in measures)
+        return Segment("lattice", masses, chosen.lo, chosen.hi)
+    band = chosen.cut(lo, hi) or chosen
+
+    def in_parameter(curve: Curve, density: sympy.Expr) -> sympy.Expr:
+        if curve.chain == band.chain:
+            return density
+        return scale(curve.in_label(density, band.label), band.speed)
+
+    values = [
+        band.simplify(
+            total(in_parameter(*p) for p in measure.pieces.items() if p[0].covers(lo, hi))
+        )
+        for measure in measures
+    ]
+    labels = [mark for curve in curves if curve is not chosen for mark in curve.label_marks]
+    marks = inside([*band.marks, *map(band.parameter, inside(labels, lo, hi))], band.lo, band.hi)
+    if compare(band.hi) > 0:
+        return Segment("density", tuple(values), band.lo, band.hi, tuple(marks))
+    mirrored = tuple(substitute(value, U, -U) for value in values)
+    return Segment("density", mirrored, -band.hi, -band.lo, tuple(-mark for mark in marks[::-1]))

@@ -1,0 +1,176 @@
+"""The class, subspaces and threshold of a label whose weighted laws are known."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import sympy
+from flint import arb
+
+from derive.origin.laws.measures import Law
+from derive.origin.numerics.constants import ball
+from derive.origin.numerics.effort import Budget, Declined, Effort, precision
+from derive.origin.result import Basis, Step, Verdict
+from derive.origin.symbolic.nodes import Accumulation, nesting
+from derive.origin.threshold.covariance import Covariance, covariance
+from derive.origin.threshold.digits import decimal, earned
+from derive.origin.threshold.exact import exact_threshold
+from derive.origin.threshold.spans import Echelon, Span, span, spread
+from derive.origin.threshold.spectrum import Spectrum, spectrum
+from derive.origin.threshold.table import Table, tabulate
+from derive.progress import announce
+
+GUARD_DIGITS = 4
+MOST_GUARD_DIGITS = 5000
+# By the number of nested integrals: the digits of a first, cheap run, and the work allowed.
+FIRST_DIGITS = (1000, 60, 11, 6)
+WORK = (1e9, 2.5e8, 2.5e8, 2e8)
+WORK_PER_EXTRA_DIGIT = 2e6
+
+
+def judge(laws: Sequence[Law], indices: Sequence[sympy.Symbol], digits: int) -> Verdict:
+    """Decide the class from the spans, and integrate only if a threshold is needed."""
+    first = tabulate(laws, indices, 1)
+    trivial = _full_span(first)
+    notes = _qualify(trivial, "E[z|y]")
+    if trivial.found.rows:
+        method = "closed form" if _is_closed(first) else "quadrature"
+        return trivial_verdict(trivial.basis(), method, notes)
+    second = tabulate(laws, indices, 2)
+    easy = _full_span(second)
+    if not easy.found.rows:
+        method = "closed form" if easy.settled else "quadrature"
+        return hard_verdict(method, notes + _qualify(easy, "G(y)"))
+    top, measured = _measure(second, digits)
+    easy.include(covariance_rows(second.pattern, measured))
+    verdict = easy_verdict(top, easy.basis(), digits, "quadrature", notes + _qualify(easy, "G(y)"))
+    exact = exact_threshold(second, top, digits)
+    if exact is None:
+        return replace(verdict, method="nested quadrature") if second.depth > 1 else verdict
+    value = next(v for k in (1, 4, 16, 256) if (v := _to_digits(exact, digits, k)) is not None)
+    return replace(verdict, alpha_c=value, digits=digits, exact=exact, method="closed form")
+
+
+def trivial_verdict(basis: Basis, method: str, notes: tuple[str, ...]) -> Verdict:
+    """A link with a direction that is learned at any alpha."""
+    step = Step("trivial subspace", f"E[z|y] spans a subspace of dimension {len(basis)}")
+    return Verdict("trivial", basis, None, "0", None, sympy.S.Zero, None, method, notes, (step,))
+
+
+def hard_verdict(method: str, notes: tuple[str, ...]) -> Verdict:
+    """A link with no threshold."""
+    step = Step("hard", "E[z|y] and G(y) = E[z z' - I|y] both vanish")
+    return Verdict("hard", (), (), "inf", None, sympy.oo, None, method, notes, (step,))
+
+
+def easy_verdict(
+    top: Spectrum, basis: Basis, digits: int, method: str, notes: tuple[str, ...]
+) -> Verdict:
+    """A link with a finite threshold, given to the digits that its error allows."""
+    shown = min(digits, earned(top))
+    with precision(Effort(digits).bits):
+        value = decimal(1 / top.top, shown) if shown else None
+    text = (
+        f"1/alpha_c is the top eigenvalue of M -> E[G M G], of multiplicity {top.multiplicity}; "
+        f"its estimated relative error is {decimal(top.error / top.top, 1)}"
+    )
+    steps = (Step("spectrum", text),)
+    critical = _critical_basis(top, basis)
+    return Verdict(
+        "easy",
+        (),
+        basis,
+        value,
+        shown or None,
+        None,
+        top.multiplicity,
+        method,
+        notes,
+        steps,
+        critical,
+    )
+
+
+def covariance_rows(pattern: tuple[tuple[int, ...], ...], measured: Covariance) -> list[list[arb]]:
+    """The rows of E[g_c G] for each column c, which lie in the span of the rows of G."""
+    rows = [
+        [value + arb(0, 2 * measured.error) for value in row] for row in measured.matrix.tolist()
+    ]
+    vectors = [vector for row in rows[1:] for vector in spread(pattern, row)]
+    return sorted(vectors, key=lambda vector: -max(abs(entry).mid() for entry in vector))
+
+
+def _critical_basis(top: Spectrum, easy: Basis) -> Basis:
+    values, vectors = np.linalg.eigh(top.critical)
+    noise = max(1e-12, 10 * float(top.error / top.top))
+    kept = vectors[:, values > min(0.01, noise) * values[-1]].T
+    if len(kept) >= len(easy):
+        return easy
+    echelon = Echelon()
+    for vector in kept:
+        echelon.add([arb(entry, min(0.01, noise)) for entry in vector])
+    return echelon.basis()
+
+
+def _is_closed(table: Table) -> bool:
+    return not any(nesting(v, Accumulation) for segment in table.segments for v in segment.values)
+
+
+def _to_digits(constant: sympy.Expr, digits: int, factor: int) -> str | None:
+    value = ball(constant, factor * (digits + 20))
+    return decimal(value, digits) if value.rel_accuracy_bits() > Effort(digits).bits else None
+
+
+def _full_span(table: Table) -> Span:
+    """The span at sample labels and, if that leaves room, over all labels by integration."""
+    result = span(table)
+    if not result.settled and any(segment.kind != "atom" for segment in table.segments):
+        depth = min(table.depth, 3)
+        measured = covariance(table, min(30, FIRST_DIGITS[depth]), Budget(WORK[depth]))
+        if measured.error > 1e-4:
+            raise Declined("the sum rules fail")
+        result.include(covariance_rows(table.pattern, measured))
+    return result
+
+
+def _qualify(result: Span, name: str) -> tuple[str, ...]:
+    if result.settled:
+        return ()
+    where = " outside the subspace given" if result.found.rows else ""
+    digits = max(result.digits, FIRST_DIGITS[-1])
+    return (f"{name} vanishes{where} to {digits} digits at the labels tried; this is not a proof.",)
+
+
+def _measure(table: Table, digits: int) -> tuple[Spectrum, Covariance]:
+    """Raise the accuracy until the digits are earned or the work allowed is spent."""
+    depth = min(table.depth, 3)
+    budget = Budget(WORK[depth] + WORK_PER_EXTRA_DIGIT * max(0, digits - 30))
+    aim, guard, best = min(digits, FIRST_DIGITS[depth]), GUARD_DIGITS, None
+    while guard <= MOST_GUARD_DIGITS:
+        announce(f"integrating over the labels, to {aim} digits")
+        before, accuracy = budget.left, aim + guard
+        try:
+            measured = covariance(table, accuracy, budget)
+        except Declined:
+            break
+        with precision(Effort(accuracy + GUARD_DIGITS).bits):
+            top = spectrum(table.pattern, measured.matrix, measured.error)
+            stalled = best is not None and measured.error > best[1].error / 10
+            if top is not None and not stalled:
+                best = top, measured
+            reached = earned(top) if top is not None else 0
+        if reached >= digits or stalled or (top is None and measured.error > 1e-4):
+            break
+        if reached < aim:
+            guard += aim - reached + 1 if top is not None else accuracy
+            continue
+        # The nodes grow like the digits in each dimension, and each node gets dearer.
+        growth = (0.8 * budget.left / (before - budget.left + 1)) ** (1 / (depth + 0.7))
+        aim = min(digits, int(accuracy * min(growth, 5)) - guard)
+        if aim <= reached:
+            break
+    if best is None:
+        raise Declined("the threshold cannot be resolved")
+    return best
