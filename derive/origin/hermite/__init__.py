@@ -1,0 +1,1 @@
+"""Hermite tensors: their indices, their values and those that a link's symmetries allow."""

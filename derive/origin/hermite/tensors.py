@@ -1,0 +1,59 @@
+"""Symmetric tensors, stored by multi-index.
+
+The entry of He_k(z) in which coordinate i occurs a_i times is prod_i He_{a_i}(z_i), so
+a symmetric tensor of order k is a map from the multi-indices a with |a| = k.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+
+import mpmath
+import numpy as np
+import sympy
+
+MultiIndex = tuple[int, ...]
+
+
+def multi_indices(dimension: int, order: int) -> list[MultiIndex]:
+    """All multi-indices of one order; at order 2, the pairs i <= j in row order."""
+    choices = itertools.combinations_with_replacement(range(dimension), order)
+    return [tuple(choice.count(i) for i in range(dimension)) for choice in choices]
+
+
+def hermite_table(z: np.ndarray, order: int) -> list[np.ndarray]:
+    """He_0(z), ..., He_order(z), by their three-term recurrence."""
+    table = [np.ones_like(z), z]
+    for k in range(1, order):
+        table.append(z * table[k] - k * table[k - 1])
+    return table[: order + 1]
+
+
+def hermite_entries(z: np.ndarray, indices: Sequence[MultiIndex]) -> np.ndarray:
+    """The entries ``indices`` of the Hermite tensors, a row each, for points in columns."""
+    table = hermite_table(z, max((max(index) for index in indices), default=0))
+    entries = np.ones((len(indices), z.shape[1]))
+    for entry, index in zip(entries, indices, strict=True):
+        for coordinate, degree in enumerate(index):
+            if degree:
+                entry *= table[degree][coordinate]
+    return entries
+
+
+def lift(basis: sympy.Matrix, order: int) -> np.ndarray:
+    """The matrix that takes a tensor in the coordinates u = basis * z to one in z."""
+    rows = np.array(basis.evalf(20), dtype=float)
+    if order == 1:
+        return rows.T
+    i, j = np.triu_indices(rows.shape[1])
+    a, b = np.triu_indices(rows.shape[0])
+    return (rows[a][:, i] * rows[b][:, j] + (a != b)[:, None] * rows[b][:, i] * rows[a][:, j]).T
+
+
+def lifted_covariance(
+    lifting: np.ndarray, covariance: np.ndarray, error: np.ndarray
+) -> tuple[mpmath.matrix, mpmath.mpf]:
+    """A covariance of tensors after ``lifting``, and the largest error of an entry."""
+    largest = np.max(np.abs(lifting) @ error @ np.abs(lifting).T, initial=0.0)
+    return mpmath.matrix((lifting @ covariance @ lifting.T).tolist()), mpmath.mpf(largest)

@@ -1,0 +1,115 @@
+"""The symbolic side of a region of the plane: its cells, poles, slopes and rounding."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+
+import sympy
+from sympy import Expr, Symbol
+
+from derive.analysis import cells
+from derive.language import nodes
+from derive.origin.numerics.effort import Declined
+
+_MOST_BANDS = 400
+_OUTSIDE = Symbol("outside", real=True)
+
+Piece = tuple[tuple[Expr, ...], Expr]
+
+
+def pieces(expr: Expr, extent: Callable[[Expr], tuple[float, float]]) -> Iterator[Piece]:
+    """Pairs (conditions, value) without kinks, where ``extent`` bounds a floor's argument."""
+    for inside, rest in _bands(expr, extent):
+        for cell in cells.split(nodes.Where(inside, rest, _OUTSIDE)):
+            if cell.value != _OUTSIDE:
+                yield tuple(cell.conditions), cell.value
+
+
+def _bands(expr: Expr, extent: Callable[[Expr], tuple[float, float]]) -> list[tuple[Expr, Expr]]:
+    """Pairs of an indicator and of what ``expr`` is there, once every floor is fixed."""
+    waiting, bands = [(sympy.S.One, expr)], []
+    while waiting:
+        inside, rest = waiting.pop()
+        floors = [f for f in rest.atoms(nodes.Floor) if not f.args[0].has(nodes.Floor)]
+        if not floors:
+            bands.append((inside, rest))
+            continue
+        floor = min(floors, key=sympy.default_sort_key)
+        low, high = extent(floor.args[0])
+        if not high - low + len(waiting) + len(bands) < _MOST_BANDS:
+            raise Declined("a floor takes too many values")
+        for k in map(sympy.Integer, range(math.floor(low), math.floor(high) + 1)):
+            band = (1 - nodes.Step(k - floor.args[0])) * nodes.Step(k + 1 - floor.args[0])
+            waiting.append((inside * band, rest.xreplace({floor: k})))
+    return bands
+
+
+@functools.lru_cache(maxsize=1024)
+def slope(expr: Expr, symbol: Symbol) -> Expr:
+    """The derivative, with 1 - tanh**2 in a form that does not round to zero."""
+    derivative = expr.diff(symbol)
+    for node in derivative.atoms(sympy.tanh):
+        twice = 2 * node.args[0]
+        secant = 4 * nodes.Sigmoid(twice) * nodes.Sigmoid(-twice)
+        derivative = derivative.xreplace({1 - node**2: secant})
+    return derivative
+
+
+@functools.lru_cache(maxsize=1024)
+def signed_factors(expr: Expr) -> tuple[Expr, ...]:
+    """Factors whose product has the sign of ``expr`` almost everywhere."""
+    powers = (factor.as_base_exp() for factor in sympy.Mul.make_args(sympy.factor_terms(expr)))
+    return tuple(base for base, power in powers if power.is_odd and not base.is_positive)
+
+
+def singular_factors(expr: Expr) -> list[Expr]:
+    """Functions on whose zeros ``expr`` has a pole, or the edge of its domain."""
+    bases = {node.args[0] for node in expr.atoms(sympy.log)}
+    for power in expr.atoms(sympy.Pow):
+        if not (power.exp.is_Integer and power.exp > 0):
+            bases.add(power.base)
+    factors = {
+        factor.base if factor.is_Pow else factor
+        for base in bases
+        for factor in sympy.Mul.make_args(sympy.factor(base))
+    }
+    varying = (f for f in factors if f.free_symbols and not f.is_positive)
+    return sorted(varying, key=sympy.default_sort_key)
+
+
+@functools.lru_cache(maxsize=4096)
+def rounding(expr: Expr) -> Expr:
+    """The first-order rounding error of ``expr``, in units of the machine epsilon."""
+    if expr.is_number or expr.is_Symbol:
+        return _size(expr)
+    if expr.is_Add:
+        return sympy.Add(*map(rounding, expr.args), evaluate=False)
+    terms = [_size(expr)]
+    for position, argument in enumerate(expr.args):
+        if argument.free_symbols:
+            gain = _size(_partial(expr, position))
+            terms.append(sympy.Mul(gain, rounding(argument), evaluate=False))
+    return sympy.Add(*terms, evaluate=False)
+
+
+def _partial(expr: Expr, position: int) -> Expr:
+    if expr.is_Mul:
+        return sympy.Mul(*expr.args[:position], *expr.args[position + 1 :])
+    if expr.is_Pow:
+        base, power = expr.args
+        return expr * sympy.log(base) if position else power * base ** (power - 1)
+    return expr.fdiff(position + 1)
+
+
+def _size(expr: Expr) -> Expr:
+    return abs(expr) if expr.is_number else nodes.Absolute(expr, evaluate=False)
+
+
+@functools.lru_cache(maxsize=4096)
+def cost(expr: Expr) -> int:
+    """Roughly the nanoseconds that evaluating ``expr`` takes a point; the unit of work."""
+    cheap = (sympy.Add, sympy.Mul, nodes.Absolute)
+    varying = {node for node in sympy.preorder_traversal(expr) if node.args and not node.is_number}
+    return sum(len(node.args) if isinstance(node, cheap) else 8 for node in varying)

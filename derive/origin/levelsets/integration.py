@@ -1,0 +1,80 @@
+"""Adaptive Gauss quadrature of many vector-valued integrals at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.polynomial import legendre
+
+_POINTS = 28
+_TOLERANCE = 4e-16
+_MOST_LEVELS = 45
+_MOST_PANELS = 48
+_CHUNK = 512
+
+_NODES, _WEIGHTS = legendre.leggauss(_POINTS)
+_TAIL = legendre.legvander(_NODES, _POINTS - 1)[:, -2:].T * _WEIGHTS * np.sqrt(_POINTS)
+
+Integrand = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def integrate(
+    integrand: Integrand, low: np.ndarray, high: np.ndarray, edges: np.ndarray
+) -> np.ndarray:
+    """The integrals of ``integrand(points, rows)`` from low[row] to high[row], a row each.
+
+    The integrand's last column is its own rounding error, below which no panel is
+    refined; in the result that column estimates the error. Each range is mapped by
+    x = low + (high - low) sin(u)**2, which makes square-root ends smooth, and is first
+    cut at ``edges`` so that no bump of the measure is stepped over.
+    """
+    share = (np.r_[-np.inf, edges, np.inf] - low[:, None]) / (high - low)[:, None]
+    cuts = np.arcsin(np.sqrt(np.clip(share, 0, 1)))
+    rows, columns = np.nonzero(np.diff(cuts) > 0)
+    start, stop = cuts[rows, columns], cuts[rows, columns + 1]
+    finished_rows, finished = [], []
+    for level in range(_MOST_LEVELS):
+        chunks = (slice(at, at + _CHUNK) for at in range(0, len(rows), _CHUNK))
+        parts = [_panels(integrand, low, high, rows[at], start[at], stop[at]) for at in chunks]
+        values, error = (np.concatenate(part) for part in zip(*parts, strict=True))
+        going = error > _TOLERANCE + values[:, -1]
+        going &= np.bincount(rows, going)[rows] <= _MOST_PANELS * (level + 1 < _MOST_LEVELS)
+        values[:, -1] += error
+        finished_rows.append(rows[~going])
+        finished.append(values[~going])
+        if not going.any():
+            break
+        middle = (start[going] + stop[going]) / 2
+        rows = np.tile(rows[going], 2)
+        start, stop = np.r_[start[going], middle], np.r_[middle, stop[going]]
+    result = np.zeros((len(low), finished[0].shape[1]))
+    np.add.at(result, np.concatenate(finished_rows), np.concatenate(finished))
+    return result
+
+
+def _panels(
+    integrand: Integrand,
+    low: np.ndarray,
+    high: np.ndarray,
+    rows: np.ndarray,
+    start: np.ndarray,
+    stop: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Gauss sums, and errors judged from the last two Legendre coefficients.
+
+    The rule is exact to twice the degree of those coefficients, so its error is smaller
+    than they are by a power; the exponent is far below the 2 of an analytic integrand.
+    """
+    half = (stop - start)[:, None] / 2
+    angle = start[:, None] + half * (1 + _NODES)
+    sine, cosine = np.sin(angle), np.cos(angle)
+    a, b = low[rows, None], high[rows, None]
+    points = np.where(sine < cosine, a + (b - a) * sine**2, b - (b - a) * cosine**2)
+    values = integrand(points.ravel(), np.repeat(rows, _POINTS)).reshape(*points.shape, -1)
+    values *= (2 * (b - a) * half * sine * cosine)[..., None]
+    size = np.max(_WEIGHTS @ np.abs(values[..., :-1]), axis=1)
+    tail = np.max(np.abs(_TAIL @ values[..., :-1]), axis=(1, 2))
+    sums = _WEIGHTS @ values
+    tail = np.maximum(tail - 4 * sums[:, -1], 0)
+    return sums, tail * np.minimum(100 * tail / (size + 1e-300), 1) ** 0.4

@@ -1,0 +1,207 @@
+"""The weighted law of a block, E[He_a(z); y in dy], from the laws of its inputs."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sympy
+from sympy import Expr, Symbol
+
+from derive.analysis.blocks import Block
+from derive.language import nodes
+from derive.origin.hermite.tensors import MultiIndex
+from derive.origin.levelsets import formulas, tables
+from derive.origin.levelsets.axes import Axis, GaussianAxis, TabulatedAxis
+from derive.origin.levelsets.bands import bands
+from derive.origin.levelsets.lines import Cutter, Plane
+from derive.origin.levelsets.patches import Columns, Patch
+from derive.origin.numerics.effort import Budget, Declined
+
+_MOST_TERMS = 2000
+_WORK_OF_A_CELL = 1e7
+_UNUSED = Symbol("unused", real=True)
+
+
+@dataclass(frozen=True)
+class _Input:
+    """One input's law; feature f of the block uses its column ``columns[f]``."""
+
+    symbol: Symbol
+    atoms: Sequence[tuple[Expr, np.ndarray]]
+    axes: Sequence[Axis]
+    columns: np.ndarray
+
+
+Term = tuple[Expr, tuple[tuple[int, int], ...]]
+
+
+class Law:
+    """The law of a block, weighted by each of ``features``; the first must be the constant."""
+
+    def __init__(
+        self,
+        block: Block,
+        indices: tuple[Symbol, ...],
+        features: Sequence[MultiIndex],
+        budget: Budget,
+    ) -> None:
+        self.features, self._budget = list(features), budget
+        self.parts: list[Law] = []
+        self._expr, coins = _with_uniform_coins(block.expr)
+        self._inputs = [self._input(s, block, indices, s in coins) for s in block.inputs]
+
+    def _input(
+        self, symbol: Symbol, block: Block, indices: tuple[Symbol, ...], is_coin: bool
+    ) -> _Input:
+        part = dict(block.parts).get(symbol)
+        own = [z in (part.variables if part else {symbol}) for z in indices]
+        shares = [tuple(k * mine for k, mine in zip(f, own, strict=True)) for f in self.features]
+        distinct = list(dict.fromkeys(shares))
+        columns = np.array([distinct.index(share) for share in shares])
+        if part is None:
+            axis = Axis() if is_coin else GaussianAxis([sum(share) for share in distinct])
+            return _Input(symbol, (), (axis,), columns)
+        law = Law(part, indices, distinct, self._budget)
+        self.parts.append(law)
+        return _Input(symbol, law.atoms, law.axes, columns)
+
+    @functools.cached_property
+    def regions(self) -> Regions:
+        """The atoms, and the patches of the continuous part."""
+        return self._regions(crosswise=False)
+
+    @property
+    def atoms(self) -> list[tuple[Expr, np.ndarray]]:
+        """Each atom of the label with E[features; atom], in increasing order."""
+        return self.regions.atoms
+
+    @functools.cached_property
+    def axes(self) -> list[TabulatedAxis]:
+        """The continuous part, tabulated."""
+        patches = self.regions.patches
+        if not patches:
+            return []
+        lows, highs = zip(*(patch.extent for patch in patches), strict=True)
+        breaks = [entry for patch in patches for entry in patch.breaks() if np.isfinite(entry[0])]
+        typical = float(np.abs(self.regions.quantiles([0.25, 0.75])).max()) or 1.0
+        return tables.tabulate(self.regions.cumulative, breaks, (min(lows), max(highs)), typical)
+
+    def below(self) -> Iterator[Law]:
+        """The laws that this one is built on, at any depth."""
+        for part in self.parts:
+            yield part
+            yield from part.below()
+
+    def crosswise(self) -> Regions:
+        """The regions again, with the lines running along the other input: no node is shared."""
+        return self._regions(crosswise=True)
+
+    def _regions(self, crosswise: bool) -> Regions:
+        atoms: dict[str, tuple[Expr, np.ndarray]] = {}
+        patches = []
+        for (expr, chosen), factor in self._terms().items():
+            for value, patch in self._patches(expr, chosen, factor, crosswise):
+                if value.free_symbols and patch:
+                    patches += [patch] if patch.total[0] > 1e-19 else []
+                    continue
+                moments = patch.total[:-1] if patch else factor
+                key = _key(value)
+                atoms[key] = value, moments + (atoms[key][1] if key in atoms else 0)
+        ordered = sorted(atoms.values(), key=lambda atom: atom[0].evalf(40))
+        return Regions(
+            [atom for atom in ordered if atom[1][0] > 1e-19], patches, len(self.features)
+        )
+
+    def _terms(self) -> dict[Term, np.ndarray]:
+        """For each way to fix inputs at atoms: what is left, on which axes, with what weight."""
+        counts = [len(source.atoms) + len(source.axes) for source in self._inputs]
+        if math.prod(counts) > _MOST_TERMS:
+            raise Declined("the inputs of a block have too many atoms")
+        terms: dict[Term, np.ndarray] = {}
+        for choice in itertools.product(*map(range, counts)):
+            self._budget.spend(2e5)
+            fixed, chosen, factor = {}, [], np.ones(len(self.features))
+            for at, (source, pick) in enumerate(zip(self._inputs, choice, strict=True)):
+                if pick < len(source.axes):
+                    chosen.append((at, pick))
+                else:
+                    fixed[source.symbol], moments = source.atoms[pick - len(source.axes)]
+                    factor = factor * moments[source.columns]
+            if factor[0] > 1e-19:
+                term = nodes.from_sympy(self._expr.xreplace(fixed)), tuple(chosen)
+                terms[term] = terms.get(term, 0) + factor
+        return terms
+
+    def _patches(
+        self, expr: Expr, chosen: tuple[tuple[int, int], ...], factor: np.ndarray, crosswise: bool
+    ) -> Iterator[tuple[Expr, Patch | None]]:
+        """The value and the patches of each cell of a term; no patch if no axis is left."""
+        if len(chosen) > 2:
+            raise Declined("more than two integrals remain")
+        if not chosen:
+            yield expr, None
+            return
+        sides = [(self._inputs[at].symbol, self._inputs[at].axes[pick]) for at, pick in chosen]
+        columns = {self._inputs[at].symbol: self._inputs[at].columns for at, _ in chosen}
+        (outer_symbol, outer), (inner_symbol, inner) = [(_UNUSED, Axis()), *sides][-2:]
+        usual = Plane(outer, inner, outer_symbol, inner_symbol, self._budget)
+        columns[_UNUSED] = np.zeros(len(factor), dtype=int)
+        for conditions, value in formulas.pieces(expr, usual.extent):
+            self._budget.spend(_WORK_OF_A_CELL)
+            plane = _oriented(usual, conditions, value, crosswise)
+            cutter = Cutter(plane, conditions, value)
+            own = Columns(factor, columns[plane.outer_symbol], columns[plane.inner_symbol])
+            for band in bands(cutter):
+                for interval in range(len(band.shape)):
+                    yield value, Patch(cutter, band, interval, own)
+
+
+@dataclass(frozen=True)
+class Regions:
+    """A law as atoms, and as patches on which the label has a density."""
+
+    atoms: list[tuple[Expr, np.ndarray]]
+    patches: list[Patch]
+    features: int
+
+    def cumulative(self, labels: np.ndarray) -> np.ndarray:
+        """E[features; continuous part, label <= y] for each y, then a column of errors."""
+        nothing = np.zeros((len(labels), self.features + 1))
+        return sum((patch.cumulative(labels) for patch in self.patches), nothing)
+
+    def quantiles(self, levels: Sequence[float] | np.ndarray) -> np.ndarray:
+        """Rough quantiles of the continuous part."""
+        if not self.patches:
+            return np.empty(0)
+        labels, weights = map(np.concatenate, zip(*(p.sketch for p in self.patches), strict=True))
+        return np.quantile(labels, levels, weights=weights, method="inverted_cdf")
+
+
+def _oriented(plane: Plane, conditions: tuple[Expr, ...], value: Expr, crosswise: bool) -> Plane:
+    """The plane with its lines along the input in which the cell is simplest to solve."""
+    if plane.outer_symbol == _UNUSED:
+        return plane
+
+    def difficulty(option: Plane) -> tuple[int, ...]:
+        symbol = option.inner_symbol
+        curved = [formulas.slope(e, symbol).has(symbol) for e in (value, *conditions)]
+        return curved[0], not isinstance(option.inner, TabulatedAxis), sum(curved)
+
+    options = [p for p in (plane, plane.swapped()) if value.is_number or value.has(p.inner_symbol)]
+    return sorted(options, key=difficulty)[-1 if crosswise else 0]
+
+
+def _with_uniform_coins(expr: Expr) -> tuple[Expr, set[Symbol]]:
+    """``expr`` with each Bernoulli as a threshold on a uniform input, and those inputs."""
+    coins = {draw.args[1] for draw in expr.atoms(nodes.Bernoulli)}
+    return expr.replace(nodes.Bernoulli, lambda chance, coin: nodes.Step(chance - coin)), coins
+
+
+def _key(value: Expr) -> str:
+    """The same text for constants that agree to 40 digits."""
+    return "0" if nodes.constant_sign(value) == 0 else str(sympy.Float(value.evalf(60), 40))

@@ -1,0 +1,210 @@
+"""Patches: regions between two curves, on each line of which the label is monotone.
+
+The part of such a line with label at most y is one interval, whose weighted mass is a
+difference of the inner input's cumulative law. One integral over the lines then gives
+E[features; label <= y]. Unlike a density, this is bounded and continuous.
+"""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from derive.origin.levelsets import formulas, roots
+from derive.origin.levelsets.bands import Band
+from derive.origin.levelsets.chebyshev import panel_nodes
+from derive.origin.levelsets.integration import integrate
+from derive.origin.levelsets.lines import Cutter
+from derive.origin.levelsets.rims import Rim
+
+_INSET = 1e-10
+_RELEVANT = 1e-15
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Feature f is factor[f] times column outer[f] and column inner[f] of the two axes."""
+
+    factor: np.ndarray
+    outer: np.ndarray
+    inner: np.ndarray
+
+
+class Patch:
+    """One interval of the lines of a band. Results have a last column for their error."""
+
+    def __init__(self, cutter: Cutter, band: Band, interval: int, columns: Columns) -> None:
+        self._plane, self._value, self._columns = cutter.plane, cutter.value, columns
+        self._direction, *sources = band.shape[interval][:3]
+        self._singular = [source in cutter.singular for source in sources]
+        self._curves = [band.knots.component(2 * interval + side) for side in (0, 1)]
+        self._ends = band.knots.edges[[0, -1]]
+        self._slope = formulas.slope(self._value, self._plane.inner_symbol)
+
+    @functools.cached_property
+    def total(self) -> np.ndarray:
+        """E[features; patch]."""
+        return self._integrals(np.array([np.inf]), np.array([True]), self._ends[None])[0]
+
+    def cumulative(self, labels: np.ndarray) -> np.ndarray:
+        """E[features; patch, label <= y] for each y, found from the smaller side."""
+        least, most = self.extent
+        below = labels < self._median
+        result = np.where(below[:, None], 0.0, np.r_[self.total[:-1], 0.0])
+        met = np.flatnonzero((labels > least) & (labels < most))
+        result[labels >= most, :-1] = self.total[:-1]
+        if len(met):
+            crossings = [c for rim in self._rims for c in rim.crossings(labels[met])]
+            cuts = np.column_stack([np.tile(self._ends, (len(met), 1)), *crossings])
+            part = self._integrals(labels[met], below[met], np.sort(cuts, axis=1))
+            part[~below[met], :-1] *= -1
+            result[met] += part
+        return result
+
+    @functools.cached_property
+    def extent(self) -> tuple[float, float]:
+        """The least and the greatest label; infinite toward a pole."""
+        sides = list(zip(self._rims, self._singular, strict=True))[:: self._direction]
+        (low, low_pole), (high, high_pole) = sides
+        return (
+            -np.inf if low_pole or not len(low.corners) else low.corner_labels.min(),
+            np.inf if high_pole or not len(high.corners) else high.corner_labels.max(),
+        )
+
+    def breaks(self) -> list[tuple[float, float]]:
+        """Labels at the corners that carry weight, each with its rounding error.
+
+        A whole line on which the label is constant counts, however far out its ends are.
+        """
+        plane, found = self._plane, []
+        for side, rim in enumerate(self._rims):
+            x, labels = rim.corners, rim.corner_labels
+            t = self._limits(x)[side]
+            level = np.abs(self._along(1 - side, x) - labels) <= 1e-9 * (1 + np.abs(labels))
+            weight = plane.outer.weight(x) * np.where(level, 1.0, plane.inner.weight(t))
+            kept = (weight > _RELEVANT) | (self._is_end_of_span(x, t) & (self.total[0] > 1e-9))
+            found += list(zip(labels[kept], self._rounding(x, t)[kept], strict=True))
+        return found
+
+    def _is_end_of_span(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
+        """Whether each input either has weight here, or has all but reached a limit."""
+        outer, inner = (
+            (axis.weight(at) > _RELEVANT) | axis.is_at_break(at)
+            for axis, at in ((self._plane.outer, x), (self._plane.inner, t))
+        )
+        return outer & inner
+
+    @functools.cached_property
+    def _nodes(self) -> np.ndarray:
+        grid, (low, high) = self._plane.outer.grid, self._ends
+        nodes = np.unique(np.r_[grid[(grid > low) & (grid < high)], panel_nodes(low, high, 32)])
+        return nodes[np.r_[True, np.diff(nodes) > 1e-9 * (high - low)]]
+
+    @functools.cached_property
+    def _rims(self) -> list[Rim]:
+        rims = []
+        for side, t in enumerate(self._limits(self._nodes)):
+            label = functools.partial(self._along, side)
+            wobble = np.abs(self._along(side, self._nodes, 1e-12) - label(self._nodes))
+            doubt = 8 * self._rounding(self._nodes, t) + np.nan_to_num(wobble)
+            rims.append(Rim(label, self._nodes, doubt))
+        return rims
+
+    @functools.cached_property
+    def sketch(self) -> tuple[np.ndarray, np.ndarray]:
+        """Labels and weights of a coarse grid, for rough quantiles."""
+        x = self._nodes
+        t = np.linspace(*self._limits(x), 34)[1:-1]
+        weight = self._plane.inner.weight(t.ravel()).reshape(t.shape) * (t[1] - t[0])
+        weight *= self._plane.outer.weight(x) * np.gradient(x)
+        labels = np.nan_to_num(self._plane.at(self._value, self._plane.outer.value(x), t)).ravel()
+        return labels, weight.ravel() * self._columns.factor[0] + 1e-300
+
+    @functools.cached_property
+    def _median(self) -> float:
+        labels, weights = self.sketch
+        return float(np.quantile(labels, 0.5, weights=weights, method="inverted_cdf"))
+
+    def _limits(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        first, last = self._plane.inner.edges[[0, -1]]
+        low, high = (np.clip(curve(x)[:, 0], first, last) for curve in self._curves)
+        return low, np.maximum(low, high)
+
+    def _along(self, side: int, x: np.ndarray, inset: float = 0.0) -> np.ndarray:
+        """The label on one curve; beside it where the curve is a pole."""
+        inward, at = 1 - 2 * side, self._plane.outer.value(x)
+        t = self._limits(x)[side] + inward * inset
+        labels = self._plane.at(self._value, at, t)
+        if not self._singular[side]:
+            return labels
+        beside = self._plane.at(self._value, at, t + inward * _INSET)
+        return np.where(np.abs(labels - beside) < 1e-3, labels, beside)
+
+    def _rounding(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
+        size = self._plane.at(formulas.rounding(self._value), self._plane.outer.value(x), t)
+        return roots.EPSILON * np.nan_to_num(size, posinf=0.0)
+
+    def _integrals(self, labels: np.ndarray, below: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+        """The mass on one side of each label, integrated between consecutive ``cuts``."""
+        owner, piece = np.nonzero(np.diff(cuts, axis=1) > 0)
+        parts = integrate(
+            lambda x, rows: self._on_lines(x, labels[owner[rows]], below[owner[rows]]),
+            cuts[owner, piece],
+            cuts[owner, piece + 1],
+            self._plane.outer.edges[1:-1],
+        )
+        result = np.zeros((len(labels), parts.shape[1]))
+        np.add.at(result, owner, parts)
+        return result * np.r_[self._columns.factor, self._columns.factor[0]]
+
+    def _on_lines(self, x: np.ndarray, labels: np.ndarray, below: np.ndarray) -> np.ndarray:
+        plane, columns = self._plane, self._columns
+        plane.budget.spend(len(x) * (150 + 12 * len(columns.factor)))
+        low, high = self._limits(x)
+        from_low = below == (self._direction > 0)
+        if np.isinf(labels[0]):
+            start, stop, doubt = low, high, np.zeros(len(x))
+        else:
+            root, doubt = self._level(x, labels, low, high)
+            start, stop = np.where(from_low, low, root), np.where(from_low, root, high)
+        result = np.zeros((len(x), len(columns.factor) + 1))
+        live = np.flatnonzero(stop > start)
+        mass = plane.inner.cumulative(stop[live]) - plane.inner.cumulative(start[live])
+        density = plane.outer.density(x[live])
+        result[live, :-1] = density[:, columns.outer] * mass[:, columns.inner]
+        result[live, -1] = np.abs(density[:, 0]) * (doubt[live] + roots.EPSILON)
+        return result
+
+    def _level(
+        self, x: np.ndarray, labels: np.ndarray, low: np.ndarray, high: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Where each line passes its label, or the nearer end; and the mass left in doubt."""
+        plane, at = self._plane, self._plane.outer.value(x)
+        if self._slope.has(plane.inner_symbol):
+            root = self._search(at, labels, low, high)
+        else:
+            offset = plane.at(self._value.xreplace({plane.inner_symbol: 0}), at, low)
+            root = plane.inner.parameter((labels - offset) / plane.at(self._slope, at, low))
+            root = np.clip(np.nan_to_num(root), low, high)
+        doubt = np.zeros(len(x))
+        cut = np.flatnonzero((root > low) & (root < high))
+        t = root[cut]
+        steepness = np.abs(plane.at(self._slope, at[cut], t)) * plane.inner.stretch(t)
+        shift = self._rounding(x[cut], t) / steepness + roots.EPSILON * np.abs(t)
+        doubt[cut] = plane.inner.weight(t) * np.fmin(shift, high[cut] - low[cut])
+        return root, doubt
+
+    def _search(
+        self, at: np.ndarray, labels: np.ndarray, low: np.ndarray, high: np.ndarray
+    ) -> np.ndarray:
+        def excess(t: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+            return self._direction * (self._plane.at(self._value, at[rows], t) - labels[rows])
+
+        ends = []
+        for singular, t, beyond in zip(self._singular, (low, high), (-np.inf, np.inf), strict=True):
+            value = np.full(len(t), beyond) if singular else excess(t, slice(None))
+            ends.append(np.where(np.isnan(value), beyond, value))
+        root = roots.solve(excess, low, high, ends[0], ends[1])
+        return np.where(ends[0] >= 0, low, np.where(ends[1] <= 0, high, root))

@@ -1,0 +1,58 @@
+"""Many bracketed roots at once, by Chandrupatla's mixture of interpolation and bisection."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+EPSILON = float(np.finfo(float).eps)
+
+_MOST_STEPS = 90
+
+Residual = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def solve(
+    residual: Residual, low: np.ndarray, high: np.ndarray, at_low: np.ndarray, at_high: np.ndarray
+) -> np.ndarray:
+    """Roots of ``residual(points, rows)``, one in each bracket, to the last bit or 1e-17.
+
+    The values at the ends are given, and may be infinite or zero; a residual that is NaN
+    counts as beyond the nearer end. SciPy's solver allows neither, and a pole at the end
+    of a bracket is routine here.
+    """
+    roots = np.where(np.abs(at_low) < np.abs(at_high), low, high)
+    rows = np.flatnonzero(np.sign(at_low) * np.sign(at_high) < 0)
+    a, b, fa, fb = low[rows], high[rows], at_low[rows], at_high[rows]
+    fraction = np.full(len(rows), 0.5)
+    for _ in range(_MOST_STEPS):
+        if not len(rows):
+            break
+        new = a + fraction * (b - a)
+        value = residual(new, rows)
+        if np.isnan(value).any():
+            nearer = np.where(2 * new < low[rows] + high[rows], at_low[rows], at_high[rows])
+            value = np.where(np.isnan(value), nearer, value)
+        same = (value > 0) == (fa > 0)
+        c, fc = np.where(same, a, b), np.where(same, fa, fb)
+        a, fa, b, fb = new, value, np.where(same, b, a), np.where(same, fb, fa)
+        least = (EPSILON * np.abs(a) + 1e-17) / np.abs(b - a)
+        fraction = _interpolated(a, b, c, fa, fb, fc)
+        done = (least > 0.5) | (fa == 0) | (fraction < least)
+        roots[rows] = a
+        fraction = np.minimum(fraction, 1 - least)
+        if done.any():
+            going = np.flatnonzero(~done)
+            rows, a, b, fa, fb, fraction = (v[going] for v in (rows, a, b, fa, fb, fraction))
+    return roots
+
+
+def _interpolated(
+    a: np.ndarray, b: np.ndarray, c: np.ndarray, fa: np.ndarray, fb: np.ndarray, fc: np.ndarray
+) -> np.ndarray:
+    """How far from a to b the inverse parabola puts the root, or 1/2 if it is not monotone."""
+    position, height = (a - b) / (c - b), (fa - fb) / (fc - fb)
+    monotone = (height * height < position) & ((1 - height) ** 2 < 1 - position)
+    step = fa / (fc - fb) * (fc / (fa - fb) + (c - a) / (b - a) * fb / (fc - fa))
+    return np.where(monotone, step, 0.5)

@@ -1,0 +1,174 @@
+"""Tabulating a weighted distribution function, from break to break."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from derive.origin.levelsets.axes import Span, TabulatedAxis
+from derive.origin.levelsets.chebyshev import Piecewise, panel_nodes, series
+from derive.origin.levelsets.roots import EPSILON
+
+NEGLIGIBLE = 2e-16
+
+_DEGREES = (6, 12, 24)
+_RUNGS = np.array([3.5, 9, 17, 27, 39, 56, 80, 120, 180, 280, 440, 680])
+_LADDER = np.r_[-_RUNGS[::-1], 0, _RUNGS]
+_FARTHEST = 10.0 ** np.array([0.3, 0.6, 1, 1.5, 2, 3, 4, 6, 9, 13, 18, 26, 38, 55, 80, 120])
+_NARROWEST = 1e-9
+
+Cumulative = Callable[[np.ndarray], np.ndarray]
+Break = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class _Panel:
+    """A panel of a span, with the function at its nodes as far as it is known."""
+
+    span: int
+    low: float
+    high: float
+    values: np.ndarray
+    parent_tail: float = np.inf
+
+    @property
+    def next_degree(self) -> int:
+        return next(degree for degree in _DEGREES if degree >= len(self.values))
+
+
+def tabulate(
+    cumulative: Cumulative, breaks: list[Break], extent: tuple[float, float], typical: float
+) -> list[TabulatedAxis]:
+    """An axis for each span that has mass. ``cumulative`` has a last column for its error.
+
+    The labels that floats cannot tell from a break go into one linear panel at each end
+    of a span, so that no mass is lost.
+    """
+    marks = _marks(cumulative, breaks, extent, typical)
+    spans = [Span(low, high) for (low, _), (high, _) in itertools.pairwise(marks)]
+    at_marks = cumulative(np.array([-np.inf, *(label for label, _ in marks[1:-1]), np.inf]))
+    ladders = [_ladder(span, marks[at][1], marks[at + 1][1]) for at, span in enumerate(spans)]
+    labels = [span.value(ladder) for span, ladder in zip(spans, ladders, strict=True)]
+    at_rungs = _in_groups(cumulative, labels)
+    panels, slivers = [], []
+    for at, (ladder, values) in enumerate(zip(ladders, at_rungs, strict=True)):
+        start, stop = at_marks[at], at_marks[at + 1]
+        if stop[0] - start[0] < NEGLIGIBLE:
+            continue
+        first = max(np.sum(values[:, 0] - start[0] < NEGLIGIBLE) - 1, 0)
+        last = max(len(ladder) - max(np.sum(stop[0] - values[:, 0] < NEGLIGIBLE), 1), first)
+        panels += [_Panel(at, *ladder[i : i + 2], values[i : i + 2]) for i in range(first, last)]
+        slivers.append(
+            _Panel(at, ladder[first] - 1, ladder[first], np.array([start, values[first]]))
+        )
+        slivers.append(_Panel(at, ladder[last], ladder[last] + 1, np.array([values[last], stop])))
+    done = sorted(_refine(cumulative, spans, panels) + slivers, key=lambda p: (p.span, p.low))
+    return [_axis(spans[at], list(own)) for at, own in itertools.groupby(done, lambda p: p.span)]
+
+
+def _marks(
+    cumulative: Cumulative, breaks: list[Break], extent: tuple[float, float], typical: float
+) -> list[Break]:
+    """The ends of the mass and the breaks between them; near neighbours count as one."""
+    low, high = (_end(cumulative, extent, typical, side) for side in (0, 1))
+    inside = [entry for entry in breaks if low <= entry[0] <= high]
+    clusters: list[list[Break]] = []
+    for label, doubt in sorted([(low, 0.0), *inside, (high, 0.0)]):
+        gap = label - clusters[-1][-1][0] if clusters else np.inf
+        if gap > 1e-11 * abs(label) + 1e-14 * typical + 8 * doubt:
+            clusters.append([])
+        clusters[-1].append((label, doubt))
+    marks = []
+    for cluster in clusters:
+        labels = [label for label, _ in cluster]
+        middle = labels[len(labels) // 2] if min(map(abs, labels)) > 1e-14 * typical else 0.0
+        marks.append((middle, max(doubt for _, doubt in cluster)))
+    return marks if len(marks) > 1 else [marks[0], (marks[0][0] + 1e-11 * typical, 0.0)]
+
+
+def _end(cumulative: Cumulative, extent: tuple[float, float], typical: float, side: int) -> float:
+    """The end of the labels on one side, or a label beyond which there is no mass."""
+    outward = 2 * side - 1
+    trials = outward * typical * _FARTHEST
+    trials = trials[outward * trials < outward * extent[side] / 1e3]
+    if not len(trials):
+        return extent[side]
+    *masses, limit = cumulative(np.r_[trials, outward * np.inf])[:, 0]
+    clear = np.flatnonzero(np.abs(np.array(masses) - limit) < NEGLIGIBLE)
+    if len(clear):
+        return float(2 * trials[clear[0]])
+    return extent[side] if np.isfinite(extent[side]) else float(trials[-1])
+
+
+def _ladder(span: Span, low_doubt: float, high_doubt: float) -> np.ndarray:
+    """First edges of a span's panels: as near to each break as its rounding allows."""
+    nearest = (
+        max(32 * doubt, 32 * EPSILON * abs(label), 1e-290) / (span.high - span.low)
+        for label, doubt in ((span.low, low_doubt), (span.high, high_doubt))
+    )
+    down, up = (min(max(-np.log(max(share, 1e-300)), 1.0), _RUNGS[-1]) for share in nearest)
+    return np.unique(np.r_[-down, _LADDER[(-down + 2 < _LADDER) & (up - 2 > _LADDER)], up])
+
+
+def _in_groups(cumulative: Cumulative, groups: list[np.ndarray]) -> list[np.ndarray]:
+    return np.split(cumulative(np.concatenate(groups)), np.cumsum(list(map(len, groups)))[:-1])
+
+
+def _refine(cumulative: Cumulative, spans: list[Span], panels: list[_Panel]) -> list[_Panel]:
+    """Raise each panel's degree, then halve it, until its series has converged."""
+    done = []
+    while panels:
+        unknown = [_unknown_nodes(panel) for panel in panels]
+        labels = [
+            spans[panel.span].value(panel_nodes(panel.low, panel.high, panel.next_degree)[new])
+            for panel, new in zip(panels, unknown, strict=True)
+        ]
+        waiting = []
+        for panel, new, found in zip(panels, unknown, _in_groups(cumulative, labels), strict=True):
+            values = np.empty((len(new), found.shape[1]))
+            values[new], values[~new] = found, panel.values
+            panel = _Panel(panel.span, panel.low, panel.high, values, panel.parent_tail)
+            tail = float(np.abs(series(values)[-2:, :-1]).max())
+            if _has_converged(panel, tail):
+                done.append(panel)
+            else:
+                waiting += [panel] if len(values) <= _DEGREES[-1] else _halves(panel, tail)
+        panels = waiting
+    return done
+
+
+def _unknown_nodes(panel: _Panel) -> np.ndarray:
+    degree = panel.next_degree
+    return np.arange(degree + 1) % (degree // (len(panel.values) - 1)) != 0
+
+
+def _has_converged(panel: _Panel, tail: float) -> bool:
+    """Whether the series has reached the tolerance, or the noise of its own values."""
+    values = panel.values
+    mass = abs(values[-1, 0] - values[0, 0])
+    size = np.abs(values[:, :-1] - values[0, :-1]).max()
+    noise = np.median(values[:, -1]) + values[:, -1].max() / len(values)
+    tolerance = 4e-16 + 1e-13 * min(size, np.sqrt(mass)) + noise
+    if len(values) <= _DEGREES[-1]:
+        return bool(tail < tolerance)
+    stalled = panel.parent_tail / 2 < tail < 300 * tolerance
+    return bool(tail < tolerance or stalled or panel.high - panel.low < _NARROWEST)
+
+
+def _halves(panel: _Panel, tail: float) -> list[_Panel]:
+    middle, half = (panel.low + panel.high) / 2, len(panel.values) // 2
+    return [
+        _Panel(panel.span, panel.low, middle, panel.values[[0, half]], tail),
+        _Panel(panel.span, middle, panel.high, panel.values[[half, -1]], tail),
+    ]
+
+
+def _axis(span: Span, panels: list[_Panel]) -> TabulatedAxis:
+    coefficients = np.zeros((len(panels), _DEGREES[-1] + 1, panels[0].values.shape[1] - 1))
+    for own, panel in zip(coefficients, panels, strict=True):
+        own[: len(panel.values)] = series(panel.values[:, :-1])
+    edges = np.array([panels[0].low, *(panel.high for panel in panels)])
+    return TabulatedAxis(span, Piecewise(edges, coefficients))

@@ -1,0 +1,156 @@
+"""Estimates of E[m m'] and E[G G] from binned labels, with errors for noise and for bias."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+import sympy
+from scipy import linalg, special
+
+from derive import progress
+from derive.analysis import critical, forms, outer
+from derive.language import Link, make_link
+from derive.origin.hermite.invariants import allowed_tensors
+from derive.origin.hermite.tensors import hermite_entries, lift, lifted_covariance, multi_indices
+from derive.origin.result import Estimate, Step
+from derive.origin.sampled.bins import Partition, second_moment, standard_error
+from derive.origin.sampled.labels import raw_labels
+
+_REPLICATES = 16
+_CHUNK = 2**14
+_PILOT_CHUNKS = 16
+_STANDARD_ERRORS = 4.0
+_RELATIVE_TARGET = 3e-5
+_WORK = 3e9
+
+
+def estimate(link: Link) -> Estimate:
+    """The conditional moments of any link, to the few digits that sampling earns.
+
+    Points are quadrupled until E[z|y] is plainly not zero, four digits are safe or the
+    budget of work is spent. The seeds are fixed, so the result is reproducible.
+    """
+    reduction = forms.reduce(make_link(outer.peel(link.expr).inner, link.indices))
+    progress.announce("Sampling the link")
+    run = _Run(reduction.link)
+    chunks = 1
+    while True:
+        run.extend(chunks)
+        moment, error = run.result()
+        if run.is_enough(moment, error) or chunks >= run.affordable_chunks:
+            break
+        chunks = min(4 * chunks, run.affordable_chunks)
+    (first, first_error), (second, second_error) = (
+        lifted_covariance(lift(reduction.basis, order) @ basis, moment[at, at], error[at, at])
+        for order, (basis, at) in enumerate(run.blocks, start=1)
+    )
+    text = (
+        f"Averaged {chunks * _CHUNK * _REPLICATES:,} scrambled Sobol points, in {_REPLICATES} "
+        f"independent sets, over {run.partition.size:,} bins of the label."
+    )
+    return Estimate(first, second, first_error, second_error, "sampled", (Step("sampling", text),))
+
+
+class _Points:
+    """A stream of scrambled Sobol points from a Gaussian a little wider than the true one.
+
+    G grows like z**2 in the tails, where the true law would put few points. Under the
+    wider one the weighted integrand is bounded, which quasi-random points reward.
+    """
+
+    def __init__(self, link: Link, seed: int) -> None:
+        from scipy.stats import qmc  # slow to import, and only this tier needs it
+
+        self._engine = qmc.Sobol(len(link.variables), rng=seed)
+        self._spread = np.ones(len(link.variables))
+        self._spread[: link.p] = np.sqrt(1 + 1.5 / link.p)
+
+    def draw(self) -> tuple[np.ndarray, np.ndarray]:
+        """The next chunk of points, in columns, and their importance weights."""
+        uniform = np.ascontiguousarray(self._engine.random(_CHUNK).T) + 2.0**-31
+        normal = special.ndtri(uniform)
+        weights = self._spread.prod() * np.exp((1 - self._spread**2) / 2 @ normal**2)
+        return normal * self._spread[:, None], weights
+
+
+class _Run:
+    """Totals of the Hermite features of orders 1 and 2 in each bin, for each replicate.
+
+    Features are coefficients in a basis of the tensors that symmetry allows, which saves
+    work, removes the noise of what is known to vanish and keeps equal eigenvalues equal.
+    """
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        first, second = _allowed_basis(link, 1), _allowed_basis(link, 2)
+        split = first.shape[1]
+        self.blocks = (first, slice(0, split)), (second, slice(split, split + second.shape[1]))
+        projection = linalg.block_diag([[1.0]], first.T, second.T)
+        used = np.any(projection != 0, axis=0)
+        indices = (index for order in range(3) for index in multi_indices(link.p, order))
+        self._indices = list(itertools.compress(indices, used))
+        self._projection = projection[:, used]
+        pilot = _Points(link, seed=0)
+        labels = np.concatenate([raw_labels(link, pilot.draw()[0]) for _ in range(_PILOT_CHUNKS)])
+        self.partition = Partition.from_pilot(labels, critical.label_breaks(link))
+        self._streams = [_Points(link, seed=1 + r) for r in range(_REPLICATES)]
+        self._totals = np.zeros((_REPLICATES, self.partition.size, len(projection)))
+        self._chunks = 0
+
+    @property
+    def affordable_chunks(self) -> int:
+        """The most chunks a replicate may have: a power of two, as Sobol points need."""
+        link = self._link
+        cost = 20 + 8 * len(link.variables) + 2 * len(self._indices) + sympy.count_ops(link.expr)
+        return 2 ** max(int(np.log2(_WORK / (int(cost) * _CHUNK * _REPLICATES))), 0)
+
+    def extend(self, chunks: int) -> None:
+        """Bring every replicate up to this many chunks."""
+        for _ in progress.track(range(self._chunks, chunks), chunks - self._chunks, "Sampling"):
+            for stream, totals in zip(self._streams, self._totals, strict=True):
+                points, weights = stream.draw()
+                entries = hermite_entries(points[: self._link.p], self._indices)
+                features = self._projection @ entries * weights
+                totals += self.partition.totals(raw_labels(self._link, points), features)
+        self._chunks = chunks
+
+    def result(self) -> tuple[np.ndarray, np.ndarray]:
+        """The second moment of the features' conditional means, and the error of each entry.
+
+        Binning loses the variation of G inside a bin. Wider bins lose several times more,
+        even at a jump of G, so the difference between the two exceeds what is still lost.
+        """
+        moment = second_moment(self._totals)
+        coarse = second_moment(np.add.reduceat(self._totals, self.partition.coarse, axis=1))
+        error = _STANDARD_ERRORS * standard_error(self._totals) + np.abs(moment - coarse)
+        mass = self._totals[..., 0].sum(axis=0)
+        return moment, error + _hidden(mass[self.partition.blurred].sum() / mass.sum())
+
+    def is_enough(self, moment: np.ndarray, error: np.ndarray) -> bool:
+        """Whether more points could not change what is printed."""
+        (_, first), (_, second) = self.blocks
+        if np.any(np.diag(moment)[first] > 20 * np.diag(error)[first]):
+            return True
+        target = _RELATIVE_TARGET * np.max(moment[second, second], initial=0.0)
+        return bool(np.max(error, initial=0.0) <= target)
+
+
+def _allowed_basis(link: Link, order: int) -> np.ndarray:
+    """Orthonormal columns that span the allowed tensors.
+
+    The symmetries are orthogonal in the norm that counts each off-diagonal entry twice,
+    but any projection that fixes the allowed tensors leaves the conditional means alone.
+    """
+    indices = multi_indices(link.p, order)
+    tensors = allowed_tensors(link, order)
+    columns = np.array([[float(tensor.get(index, 0)) for tensor in tensors] for index in indices])
+    if not tensors:
+        return columns
+    values, vectors = np.linalg.eigh(columns.T @ columns)
+    return columns @ (vectors / np.sqrt(values)) @ vectors.T
+
+
+def _hidden(mass: float) -> float:
+    """The most that (z**2 - 1)**2 can add over an event of this probability."""
+    return mass * (2 - 2 * np.log(mass)) ** 2 if mass > 0 else 0.0
