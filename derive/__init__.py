@@ -20,11 +20,15 @@ _EXPORTS = {
     "derive.store": ("Kernel", "add", "list_modules", "load", "regen", "remove", "show"),
     "derive.checks": ("check",),
     "derive.tables": ("Table", "read_links", "table"),
+    "derive.runners.evolution": ("evolve", "state_evolution"),
     "derive.runners.amp": ("read_runs", "run_amp", "simulate"),
     "derive.runners.fit": ("fit", "read_data"),
+    "derive.runners.sweep": ("read_results",),
+    "derive.stages": ("coupling", "find_stages"),
     "derive.plots.origin": ("plot",),
     "derive.plots.thresholds": ("plot_table",),
-    "derive.plots.curves": ("plot_curves",),
+    "derive.plots.curves": ("plot_curves", "plot_history"),
+    "derive.plots.stages": ("plot_stages",),
 }  # fmt: skip
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -32,7 +32,7 @@ class Setting:
     @property
     def root(self) -> Array:
         """The Cholesky factor L of V."""
-        return np.linalg.cholesky(self.variance)
+        return np.linalg.cholesky(self.variance).astype(float)
 
 
 def moments(kernel: Kernel, at: Setting, count: int, rng: np.random.Generator) -> Iterator[Finding]:

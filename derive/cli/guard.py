@@ -49,7 +49,7 @@ def _show_warning(message: Warning | str, *_place: object, **_where: object) -> 
 def _drop_output() -> None:
     """Keep Python from trying a failed write again, with a traceback, as it exits."""
     if sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -43,7 +43,7 @@ def text(link: Link, origin: Origin, kernel: Lines, steps: Sequence[Step]) -> st
     sections = [
         _labelled([*summary, *_counts(origin)]),
         ["At omega = 0, V = I:", *(line for f in formulas for line in _formula_lines(*f))],
-        ["Methods:", *_labelled([(f"  {what}", how) for what, how in origin.methods])],
+        ["Methods:", *(f"  {what}: {how}" for what, how in origin.methods)],
         [f"Note: {note}" for note in origin.notes],
         ["Derivation:"] * bool(steps) + [f"{n:3}. {step_text(s)}" for n, s in enumerate(steps, 1)],
         _labelled(kernel),
@@ -120,9 +120,25 @@ def _entries(name: str, matrix: ImmutableMatrix, is_vector: bool) -> Iterator[tu
 def _formula_lines(name: str, formula: Expr) -> list[str]:
     if not isinstance(formula, sympy.Piecewise):
         return [f"  {name} = {sympy.sstr(formula)}"]
-    conditions = ("otherwise" if c is sympy.true else f"if {c}" for _, c in formula.args)
+    conditions = (
+        "otherwise" if c is sympy.true else f"if {_condition(c)}" for _, c in formula.args
+    )
     pieces = zip((sympy.sstr(value) for value, _ in formula.args), conditions, strict=True)
     return [f"  {name} =", *(f"      {value}    {condition}" for value, condition in pieces)]
+
+
+def _condition(condition: sympy.Basic) -> str:
+    if isinstance(condition, sympy.And | sympy.Or):
+        parts = (
+            f"({_condition(c)})" if isinstance(c, sympy.Or) else _condition(c)
+            for c in condition.args
+        )
+        return (" and " if isinstance(condition, sympy.And) else " or ").join(
+            sorted(parts, reverse=True)
+        )
+    if isinstance(condition, sympy.Eq):
+        return f"{condition.lhs} = {condition.rhs}"
+    return sympy.sstr(condition)
 
 
 def latex(link: Link, origin: Origin, kernel: Lines, steps: Sequence[Step]) -> str:

@@ -151,7 +151,7 @@ class _Lowering:
 
     def _power(self, node: Node, args: list[Expr], guards: tuple[Expr, ...]) -> Expr:
         base, exponent = args
-        if not exponent.is_number:
+        if not exponent.is_number or base == sympy.E:
             if base == -1 and isinstance(exponent, nodes.Floor | nodes.Bernoulli | Step):
                 return sympy.cos(sympy.pi * exponent)
             self._require("positive", base, node, guards, _FRACTIONAL)

@@ -146,8 +146,6 @@ class _Builder(lark.visitors.Transformer_NonRecursive):
         return Node("negate", _span(parts), args=(parts[1],))
 
     def power(self, parts: list[Any]) -> Node:
-        if parts[0].kind == "name" and parts[0].value == "e":
-            return Node("call", _span(parts), "exp", (parts[2],))
         return Node("power", _span(parts), args=(parts[0], parts[2]))
 
     def apply(self, parts: list[Any]) -> Node:
@@ -189,7 +187,8 @@ class _Builder(lark.visitors.Transformer_NonRecursive):
 
     def multiply(self, parts: list[Any]) -> Node:
         parts = parts[0] + parts[1:]
-        args, operators = [parts[0]], []
+        args: list[Node] = [parts[0]]
+        operators: list[str] = []
         for before, part in pairwise(parts):
             if isinstance(part, lark.Token):
                 continue

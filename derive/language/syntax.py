@@ -53,6 +53,8 @@ def spell(node: Node) -> str:
         return f"{name}({','.join(map(spell, args))})"
     if node.kind == "negate":
         return "-" + _operand(node.args[0], _BINDING["power"])
+    if _is_exponential(node):
+        return f"exp({spell(node.args[1])})"
     if node.kind == "power":
         return f"{_operand(node.args[0], _ATOM)}**{_operand(node.args[1], _ATOM)}"
     binding = _BINDING[node.kind]
@@ -64,4 +66,9 @@ def spell(node: Node) -> str:
 
 
 def _operand(node: Node, binding: int) -> str:
-    return spell(node) if _BINDING.get(node.kind, _ATOM) >= binding else f"({spell(node)})"
+    binds = _is_exponential(node) or _BINDING.get(node.kind, _ATOM) >= binding
+    return spell(node) if binds else f"({spell(node)})"
+
+
+def _is_exponential(node: Node) -> bool:
+    return node.kind == "power" and node.args[0].kind == "name" and node.args[0].value == "e"

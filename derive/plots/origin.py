@@ -83,10 +83,8 @@ def _merged(entries: dict[str, Array], tolerance: float) -> dict[str, Array]:
 
 def _draw(axes: Axes, y: Array, atoms: int, curves: dict[str, Array]) -> None:
     for number, (name, values) in enumerate(curves.items()):
-        style = {"color": f"C{number}", "label": name}
-        if len(y) > atoms:
-            axes.plot(y[atoms:], values[atoms:], **style)
-            style["label"] = ""
-        axes.plot(y[:atoms], values[:atoms], "o", **style)
+        line = axes.plot(y[atoms:], values[atoms:], color=f"C{number}")[0]
+        points = axes.plot(y[:atoms], values[:atoms], "o", color=f"C{number}")[0]
+        (line if len(y) > atoms else points).set_label(name)
     if any(curves.keys() - {"1", "1,1"}):
         axes.legend(title="entry", frameon=False, fontsize="small")
