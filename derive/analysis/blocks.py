@@ -10,10 +10,12 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import sympy
 from sympy import Expr, Symbol
 
 from derive.language import nodes
+from derive.language.numeric import evaluate
 
 _DISCRETE = (nodes.Sign, nodes.Step, nodes.Floor, nodes.Argmax, nodes.Bernoulli)
 _ASSOCIATIVE = (sympy.Add, sympy.Mul, nodes.Maximum, nodes.Minimum)
@@ -87,6 +89,8 @@ def _candidates(block: Block) -> Iterator[Expr]:
     if len(block.inputs) > 1:
         for symbol in continuous:
             yield from (e for e in _parts_in(block.expr, {symbol}) if isinstance(e, _DISCRETE))
+        for symbol in continuous:
+            yield from filter(_winds, reversed(_parts_in(block.expr, {symbol})))
     if len(block.inputs) > 2:
         for pair in itertools.combinations(discrete, 2):
             yield from _parts_in(block.expr, set(pair))
@@ -95,6 +99,15 @@ def _candidates(block: Block) -> Iterator[Expr]:
             yield from _parts_in(block.expr, set(pair))
         for pair in itertools.product(continuous, discrete):
             yield from _parts_in(block.expr, set(pair))
+
+
+def _winds(expr: Expr) -> bool:
+    """Whether a function of one input turns often; its own law then merges the branches."""
+    (symbol,) = expr.free_symbols
+    steps = np.diff(
+        np.nan_to_num(evaluate(expr, {symbol: np.linspace(-8, 8, 400)}), posinf=0, neginf=0)
+    )
+    return bool(np.count_nonzero(np.diff(np.sign(steps[np.abs(steps) > 1e-9]))) > 2)
 
 
 def _has_outer_map(block: Block) -> bool:

@@ -18,16 +18,16 @@ _FLAT_SOMEWHERE = (*_SCALE_FREE, nodes.Floor, nodes.Maximum, nodes.Minimum, node
 
 def ignores_scale(expr: sympy.Expr, block: tuple[sympy.Symbol, ...]) -> bool:
     """Whether multiplying the coordinates of ``block`` by one c > 0 leaves ``expr`` alone."""
-    return _degree(expr, frozenset(block)) == 0
+    return scaling_degree(expr, frozenset(block)) == 0
 
 
-def _degree(expr: sympy.Expr, block: frozenset[sympy.Symbol]) -> sympy.Expr | None:
+def scaling_degree(expr: sympy.Expr, block: frozenset[sympy.Symbol]) -> sympy.Expr | None:
     """The d with expr(c z) = c^d expr(z), or None where none is evident."""
     if block.isdisjoint(expr.free_symbols):
         return sympy.S.Zero
     if expr.is_Symbol:
         return sympy.S.One
-    degrees = [_degree(argument, block) for argument in expr.args if argument != 0]
+    degrees = [scaling_degree(argument, block) for argument in expr.args if argument != 0]
     if any(degree is None for degree in degrees):
         return None
     if expr.is_Mul:

@@ -52,10 +52,6 @@ class Axis:
         """The derivative of ``value``."""
         return np.ones_like(parameter)
 
-    def is_at_break(self, parameter: np.ndarray) -> np.ndarray:
-        """Whether the input has all but reached a value at which its law is not smooth."""
-        return np.zeros(len(parameter), dtype=bool)
-
 
 class GaussianAxis(Axis):
     """A standard normal coordinate, with features He_k for k in ``degrees``."""
@@ -131,6 +127,3 @@ class TabulatedAxis(Axis):
     def stretch(self, parameter: np.ndarray) -> np.ndarray:
         width = self.span.high - self.span.low
         return width * special.expit(parameter) * special.expit(-parameter)
-
-    def is_at_break(self, parameter: np.ndarray) -> np.ndarray:
-        return np.abs(parameter) > 20

@@ -37,6 +37,8 @@ class Piecewise:
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """The values at ``points``, shaped (points, components)."""
         panel = np.searchsorted(self.edges[1:-1], points)
+        if self.coefficients.shape[1] == 1:
+            return self.coefficients[panel, 0]
         order = np.argsort(panel.astype(np.int16), kind="stable")
         panel = panel[order]
         low, high = self.edges[panel], self.edges[panel + 1]

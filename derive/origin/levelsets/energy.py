@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,12 +24,13 @@ def second_moment(law: Law) -> tuple[np.ndarray, float]:
     """
     moments = np.array([moments for _, moments in law.atoms]).reshape(-1, len(law.features))
     fine = coarse = _binned(moments)
-    error = sliver_error(law.axes)
+    ratios = np.minimum(np.abs(moments[:, 1:]) / moments[:, :1], _LARGEST_MEAN)
+    rounding = NEGLIGIBLE * float(np.linalg.norm(ratios.max(axis=1, initial=0) ** 2))
     for axis in law.axes:
         moment, largest = _on_axis(axis, points=48, dropped=0, margin=20)
-        fine, error = fine + moment, error + NEGLIGIBLE / 2 * largest**2
+        fine, rounding = fine + moment, math.hypot(rounding, NEGLIGIBLE / 2 * largest**2)
         coarse = coarse + _on_axis(axis, points=37, dropped=2, margin=100)[0]
-    return fine, error + float(np.abs(fine - coarse).max())
+    return fine, rounding + sliver_error(law.axes) + float(np.abs(fine - coarse).max())
 
 
 def _binned(moments: np.ndarray) -> np.ndarray:
@@ -62,7 +64,7 @@ def _on_axis(
     means = np.column_stack([np.interp(every, every[sound], column) for column in ratios.T])
     weighted = means * np.tile(weights, len(series))[:, None]
     cross = weighted.T @ (densities - densities[:, :1] * means / 2)
-    return cross + cross.T, float(np.abs(ratios[:, 1:]).max())
+    return cross + cross.T, float(np.abs(ratios[:, 1:]).max(initial=0))
 
 
 def _panel_moments(axis: TabulatedAxis) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mpmath
 import numpy as np
 
 from derive import progress
@@ -15,8 +16,10 @@ from derive.origin.levelsets.verification import discrepancy
 from derive.origin.numerics.effort import Budget, Declined
 from derive.origin.result import Estimate, Step
 
-_WORK = 4e10
+_WORK = 1.2e10
 _WORST_ERROR = 1e-6
+_TAIL_SHARE = 3e-12  # Of the result, lost in tails whose mass is below the rounding of 1.
+_BEYOND_REACH = 1e-16
 
 
 def estimate(link: Link, digits: int) -> Estimate | None:
@@ -41,23 +44,22 @@ def estimate(link: Link, digits: int) -> Estimate | None:
 
 
 def _estimate(plan: Plan, budget: Budget) -> Estimate:
-    dimension = len(plan.indices)
-    features = [index for order in range(3) for index in multi_indices(dimension, order)]
-    law = Law(plan.block, plan.indices, features, budget)
+    law = Law(plan.block, plan.link.indices, plan.features((1, 2)), budget)
     moment, error = energy.second_moment(law)
     error += sum(energy.sliver_error(part.axes) for part in law.below())
     gap = discrepancy(law) + 1e-15
 
-    def errors(block: np.ndarray) -> np.ndarray:
-        """A mass that is off by d moves the moment by about 2 d |c| + d |c|**2."""
-        size = min(np.sqrt(np.abs(block).max()) + 1e-2, 1.0)
-        return np.full(block.shape, 2 * error + 20 * gap * size)
+    def covariance(order: int) -> tuple[mpmath.matrix, mpmath.mpf]:
+        """A mass that is off by d moves the moment of a mean c by a multiple of d |c|."""
+        indices = multi_indices(plan.link.p, order)
+        chosen = np.array([[index == feature for feature in law.features] for index in indices])
+        own = chosen @ moment @ chosen.T
+        size = min(np.abs(own).max(), 0.4)
+        lost = _BEYOND_REACH + _TAIL_SHARE * size
+        errors = np.full(own.shape, 2 * error + 20 * gap * np.sqrt(size + gap) + lost)
+        return lifted_covariance(lift(plan.basis, order), own, errors)
 
-    blocks = slice(1, dimension + 1), slice(dimension + 1, None)
-    (first, first_error), (second, second_error) = (
-        lifted_covariance(lift(plan.basis, order), moment[at, at], errors(moment[at, at]))
-        for order, at in enumerate(blocks, start=1)
-    )
+    (first, first_error), (second, second_error) = covariance(1), covariance(2)
     return Estimate(first, second, first_error, second_error, "level sets", _steps(plan))
 
 

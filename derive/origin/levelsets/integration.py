@@ -11,10 +11,15 @@ _POINTS = 28
 _TOLERANCE = 4e-16
 _MOST_LEVELS = 45
 _MOST_PANELS = 48
-_CHUNK = 512
+_CHUNK = 384
 
-_NODES, _WEIGHTS = legendre.leggauss(_POINTS)
-_TAIL = legendre.legvander(_NODES, _POINTS - 1)[:, -2:].T * _WEIGHTS * np.sqrt(_POINTS)
+_GAUSS, _WEIGHTS = legendre.leggauss(_POINTS)
+_SERIES = legendre.legvander(_GAUSS, _POINTS - 1).T * _WEIGHTS * (np.arange(_POINTS)[:, None] + 0.5)
+_TAIL = _SERIES[-2:] / np.sqrt(_POINTS)
+_GAPS = np.tile((1 + _GAUSS[0]) * np.array([2e-2, 4e-4, 8e-6]), 2)
+_GUARDS = (1 - _GAPS) * np.repeat([-1, 1], len(_GAPS) // 2)
+_AT_GUARDS = legendre.legvander(_GUARDS, _POINTS - 1) @ _SERIES
+_NODES = np.r_[_GAUSS, _GUARDS]
 
 Integrand = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -65,16 +70,20 @@ def _panels(
 
     The rule is exact to twice the degree of those coefficients, so its error is smaller
     than they are by a power; the exponent is far below the 2 of an analytic integrand.
+    A few guard nodes, far nearer to the ends than any Gauss node, reveal a thin layer there.
     """
     half = (stop - start)[:, None] / 2
     angle = start[:, None] + half * (1 + _NODES)
     sine, cosine = np.sin(angle), np.cos(angle)
     a, b = low[rows, None], high[rows, None]
     points = np.where(sine < cosine, a + (b - a) * sine**2, b - (b - a) * cosine**2)
-    values = integrand(points.ravel(), np.repeat(rows, _POINTS)).reshape(*points.shape, -1)
+    values = integrand(points.ravel(), np.repeat(rows, len(_NODES))).reshape(*points.shape, -1)
     values *= (2 * (b - a) * half * sine * cosine)[..., None]
+    values, guards = values[:, :_POINTS], values[:, _POINTS:]
+    sums = _WEIGHTS @ values
     size = np.max(_WEIGHTS @ np.abs(values[..., :-1]), axis=1)
     tail = np.max(np.abs(_TAIL @ values[..., :-1]), axis=(1, 2))
-    sums = _WEIGHTS @ values
+    surprise = np.abs(guards[..., 0] - values[..., 0] @ _AT_GUARDS.T) - 4 * guards[..., -1]
+    layer = np.maximum(surprise - 100 * (tail + sums[:, -1])[:, None], 0) @ (10 * _GAPS)
     tail = np.maximum(tail - 4 * sums[:, -1], 0)
-    return sums, tail * np.minimum(100 * tail / (size + 1e-300), 1) ** 0.4
+    return sums, layer + tail * np.minimum(100 * tail / (size + 1e-300), 1) ** 0.4

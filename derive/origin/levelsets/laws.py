@@ -18,13 +18,12 @@ from derive.origin.hermite.tensors import MultiIndex
 from derive.origin.levelsets import formulas, tables
 from derive.origin.levelsets.axes import Axis, GaussianAxis, TabulatedAxis
 from derive.origin.levelsets.bands import bands
-from derive.origin.levelsets.lines import Cutter, Plane
+from derive.origin.levelsets.lines import UNUSED, Cutter, Plane
 from derive.origin.levelsets.patches import Columns, Patch
 from derive.origin.numerics.effort import Budget, Declined
 
 _MOST_TERMS = 2000
 _WORK_OF_A_CELL = 1e7
-_UNUSED = Symbol("unused", real=True)
 
 
 @dataclass(frozen=True)
@@ -87,9 +86,9 @@ class Law:
         if not patches:
             return []
         lows, highs = zip(*(patch.extent for patch in patches), strict=True)
-        breaks = [entry for patch in patches for entry in patch.breaks() if np.isfinite(entry[0])]
-        typical = float(np.abs(self.regions.quantiles([0.25, 0.75])).max()) or 1.0
-        return tables.tabulate(self.regions.cumulative, breaks, (min(lows), max(highs)), typical)
+        breaks = [entry for patch in patches for entry in patch.breaks()]
+        quartiles = self.regions.quantiles([0.25, 0.5, 0.75])
+        return tables.tabulate(self.regions.cumulative, breaks, (min(lows), max(highs)), quartiles)
 
     def below(self) -> Iterator[Law]:
         """The laws that this one is built on, at any depth."""
@@ -148,9 +147,9 @@ class Law:
             return
         sides = [(self._inputs[at].symbol, self._inputs[at].axes[pick]) for at, pick in chosen]
         columns = {self._inputs[at].symbol: self._inputs[at].columns for at, _ in chosen}
-        (outer_symbol, outer), (inner_symbol, inner) = [(_UNUSED, Axis()), *sides][-2:]
+        (outer_symbol, outer), (inner_symbol, inner) = [(UNUSED, Axis()), *sides][-2:]
         usual = Plane(outer, inner, outer_symbol, inner_symbol, self._budget)
-        columns[_UNUSED] = np.zeros(len(factor), dtype=int)
+        columns[UNUSED] = np.zeros(len(factor), dtype=int)
         for conditions, value in formulas.pieces(expr, usual.extent):
             self._budget.spend(_WORK_OF_A_CELL)
             plane = _oriented(usual, conditions, value, crosswise)
@@ -184,7 +183,7 @@ class Regions:
 
 def _oriented(plane: Plane, conditions: tuple[Expr, ...], value: Expr, crosswise: bool) -> Plane:
     """The plane with its lines along the input in which the cell is simplest to solve."""
-    if plane.outer_symbol == _UNUSED:
+    if plane.is_line:
         return plane
 
     def difficulty(option: Plane) -> tuple[int, ...]:

@@ -14,6 +14,7 @@ from derive.origin.levelsets.axes import Axis
 from derive.origin.numerics.effort import Budget
 
 END = -1
+UNUSED = Symbol("unused", real=True)
 
 _SAME_KNOT = 1e-12
 _PROBES = np.array([0.4631, 0.001, 0.1, 0.9, 0.999])
@@ -28,6 +29,11 @@ class Plane:
     outer_symbol: Symbol
     inner_symbol: Symbol
     budget: Budget
+
+    @property
+    def is_line(self) -> bool:
+        """Whether there is one input only, so that all lines are the same."""
+        return self.outer_symbol == UNUSED
 
     def swapped(self) -> Plane:
         """The same plane, with the lines running the other way."""

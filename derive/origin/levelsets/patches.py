@@ -11,6 +11,7 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
+from sympy import S
 
 from derive.origin.levelsets import formulas, roots
 from derive.origin.levelsets.bands import Band
@@ -20,7 +21,7 @@ from derive.origin.levelsets.lines import Cutter
 from derive.origin.levelsets.rims import Rim
 
 _INSET = 1e-10
-_RELEVANT = 1e-15
+_RELEVANT = 1e-12
 
 
 @dataclass(frozen=True)
@@ -74,27 +75,22 @@ class Patch:
         )
 
     def breaks(self) -> list[tuple[float, float]]:
-        """Labels at the corners that carry weight, each with its rounding error.
+        """Labels at the corners that matter, each with its rounding error.
 
-        A whole line on which the label is constant counts, however far out its ends are.
+        A corner far out in the tail of an input matters if the label has stopped changing
+        with that input: it has a limit, or is constant along the whole line.
         """
         plane, found = self._plane, []
         for side, rim in enumerate(self._rims):
             x, labels = rim.corners, rim.corner_labels
             t = self._limits(x)[side]
-            level = np.abs(self._along(1 - side, x) - labels) <= 1e-9 * (1 + np.abs(labels))
-            weight = plane.outer.weight(x) * np.where(level, 1.0, plane.inner.weight(t))
-            kept = (weight > _RELEVANT) | (self._is_end_of_span(x, t) & (self.total[0] > 1e-9))
+            kept = np.isfinite(labels)
+            for axis, at, moved in ((plane.outer, x, (0.8 * x, t)), (plane.inner, t, (x, 0.8 * t))):
+                change = plane.at(self._value, plane.outer.value(moved[0]), moved[1]) - labels
+                settled = np.abs(change) < 1e-5 * (np.abs(labels) + abs(self._median)) + 1e-13
+                kept &= settled | (axis.weight(at) > _RELEVANT)
             found += list(zip(labels[kept], self._rounding(x, t)[kept], strict=True))
         return found
-
-    def _is_end_of_span(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
-        """Whether each input either has weight here, or has all but reached a limit."""
-        outer, inner = (
-            (axis.weight(at) > _RELEVANT) | axis.is_at_break(at)
-            for axis, at in ((self._plane.outer, x), (self._plane.inner, t))
-        )
-        return outer & inner
 
     @functools.cached_property
     def _nodes(self) -> np.ndarray:
@@ -148,6 +144,9 @@ class Patch:
 
     def _integrals(self, labels: np.ndarray, below: np.ndarray, cuts: np.ndarray) -> np.ndarray:
         """The mass on one side of each label, integrated between consecutive ``cuts``."""
+        factor = np.r_[self._columns.factor, self._columns.factor[0]]
+        if self._plane.is_line:
+            return factor * self._on_lines(np.full(len(labels), 0.5), labels, below)
         owner, piece = np.nonzero(np.diff(cuts, axis=1) > 0)
         parts = integrate(
             lambda x, rows: self._on_lines(x, labels[owner[rows]], below[owner[rows]]),
@@ -157,7 +156,7 @@ class Patch:
         )
         result = np.zeros((len(labels), parts.shape[1]))
         np.add.at(result, owner, parts)
-        return result * np.r_[self._columns.factor, self._columns.factor[0]]
+        return factor * result
 
     def _on_lines(self, x: np.ndarray, labels: np.ndarray, below: np.ndarray) -> np.ndarray:
         plane, columns = self._plane, self._columns
@@ -185,7 +184,7 @@ class Patch:
         if self._slope.has(plane.inner_symbol):
             root = self._search(at, labels, low, high)
         else:
-            offset = plane.at(self._value.xreplace({plane.inner_symbol: 0}), at, low)
+            offset = plane.at(self._value.xreplace({plane.inner_symbol: S.Zero}), at, low)
             root = plane.inner.parameter((labels - offset) / plane.at(self._slope, at, low))
             root = np.clip(np.nan_to_num(root), low, high)
         doubt = np.zeros(len(x))

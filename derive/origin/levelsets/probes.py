@@ -2,48 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 import sympy
 
 from derive.errors import BeyondLimit
 from derive.language import Link
-from derive.origin.hermite.tensors import MultiIndex, multi_indices
+from derive.origin.hermite.tensors import MultiIndex
 from derive.origin.levelsets.laws import Law
 from derive.origin.levelsets.planning import plans
 from derive.origin.levelsets.verification import discrepancy, probe_labels, sum_rule_defect
 from derive.origin.numerics.effort import Budget, Declined
 
-_WORK = 1e10
+_WORK = 3e9
 _MOST_FEATURES = 130
 _TAIL = 10.0 ** -np.array([11, 9, 7, 5, 4, 3, 2])
 _LEVELS = np.r_[_TAIL, np.linspace(0.04, 0.96, 14), 1 - _TAIL[::-1]]
 
 
-def probe(link: Link, order: int) -> tuple[np.ndarray, np.ndarray, sympy.Matrix] | None:
-    """E[He_order(u); y in S] for each atom and some half-lines S, a row each.
+Probe = tuple[dict[MultiIndex, float], float]
 
-    Returns those rows, the error of each and the basis with u = basis * z; or None where
-    more than two integrals remain.
+
+def probe(link: Link, order: int) -> tuple[list[Probe], sympy.Matrix] | None:
+    """E[He_order(u); y in S] with its error, for each atom and for some half-lines S.
+
+    The second result is the basis with u = basis * z. None says that more than two
+    integrals remain.
     """
     budget = Budget(_WORK)
     for plan in plans(link):
-        features = _features(len(plan.indices), order)
+        features = plan.features([order])
         if len(features) > _MOST_FEATURES:
             continue
         try:
             with np.errstate(all="ignore"):
-                rows, errors = _rows(Law(plan.block, plan.indices, features, budget), order)
+                rows, errors = _rows(Law(plan.block, plan.link.indices, features, budget), order)
         except (Declined, BeyondLimit):
             continue
         if np.all(np.isfinite(rows)) and np.median(errors) < 1e-8:
-            return rows, errors, plan.basis
+            tensors = (dict(zip(features[1:], row, strict=True)) for row in rows.tolist())
+            return list(zip(tensors, errors.tolist(), strict=True)), plan.basis
     return None
-
-
-def _features(dimension: int, order: int) -> Sequence[MultiIndex]:
-    return multi_indices(dimension, 0) + multi_indices(dimension, order)
 
 
 def _rows(law: Law, order: int) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from derive.origin.levelsets import roots
 
-_ZOOMS = 7
+_ZOOMS = 14
 _ZOOM = np.linspace(0, 1, 33)
 
 Along = Callable[[np.ndarray], np.ndarray]

@@ -19,6 +19,7 @@ _RUNGS = np.array([3.5, 9, 17, 27, 39, 56, 80, 120, 180, 280, 440, 680])
 _LADDER = np.r_[-_RUNGS[::-1], 0, _RUNGS]
 _FARTHEST = 10.0 ** np.array([0.3, 0.6, 1, 1.5, 2, 3, 4, 6, 9, 13, 18, 26, 38, 55, 80, 120])
 _NARROWEST = 1e-9
+_POLE = 1e8  # A corner whose label is this many times a typical one lies beside a pole.
 
 Cumulative = Callable[[np.ndarray], np.ndarray]
 Break = tuple[float, float]
@@ -40,14 +41,14 @@ class _Panel:
 
 
 def tabulate(
-    cumulative: Cumulative, breaks: list[Break], extent: tuple[float, float], typical: float
+    cumulative: Cumulative, breaks: list[Break], extent: tuple[float, float], quartiles: np.ndarray
 ) -> list[TabulatedAxis]:
     """An axis for each span that has mass. ``cumulative`` has a last column for its error.
 
     The labels that floats cannot tell from a break go into one linear panel at each end
     of a span, so that no mass is lost.
     """
-    marks = _marks(cumulative, breaks, extent, typical)
+    marks = _marks(cumulative, breaks, extent, quartiles)
     spans = [Span(low, high) for (low, _), (high, _) in itertools.pairwise(marks)]
     at_marks = cumulative(np.array([-np.inf, *(label for label, _ in marks[1:-1]), np.inf]))
     ladders = [_ladder(span, marks[at][1], marks[at + 1][1]) for at, span in enumerate(spans)]
@@ -70,11 +71,23 @@ def tabulate(
 
 
 def _marks(
-    cumulative: Cumulative, breaks: list[Break], extent: tuple[float, float], typical: float
+    cumulative: Cumulative, breaks: list[Break], extent: tuple[float, float], quartiles: np.ndarray
 ) -> list[Break]:
-    """The ends of the mass and the breaks between them; near neighbours count as one."""
+    """The ends of the mass and the breaks between them; near neighbours count as one.
+
+    Labels are measured from the nearest mark, so the bulk gets one if none is near it.
+    """
+    typical = float(np.abs(quartiles).max()) or 1.0
     low, high = (_end(cumulative, extent, typical, side) for side in (0, 1))
-    inside = [entry for entry in breaks if low <= entry[0] <= high]
+    inside = [
+        entry
+        for entry in breaks
+        if max(low, -_POLE * typical) <= entry[0] <= min(high, _POLE * typical)
+    ]
+    if min(abs(label - quartiles[1]) for label in (low, high, *dict(inside))) > 50 * np.ptp(
+        quartiles
+    ):
+        inside.append((quartiles[1], 0.0))
     clusters: list[list[Break]] = []
     for label, doubt in sorted([(low, 0.0), *inside, (high, 0.0)]):
         gap = label - clusters[-1][-1][0] if clusters else np.inf

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -14,7 +15,7 @@ from derive.analysis import forms, outer
 from derive.language import Link, make_link
 from derive.origin import levelsets
 from derive.origin.hermite.invariants import allowed_tensors
-from derive.origin.hermite.tensors import MultiIndex, multi_indices
+from derive.origin.hermite.tensors import MultiIndex
 from derive.origin.result import Basis, Evidence, Exponent
 from derive.origin.zeros.hiding import may_hide_something
 from derive.origin.zeros.moments import Moments
@@ -147,15 +148,12 @@ def _from_samples(search: _Search, thorough: bool) -> None:
 def _from_level_sets(search: _Search) -> None:
     if search.exhausted or not (probed := levelsets.probe(search.link, search.order)):
         return
-    rows, errors, basis = probed
-    indices = multi_indices(basis.rows, search.order)
-    vectors = []
-    for row, error in zip(rows.tolist(), errors.tolist(), strict=True):
-        tensor = {index: arb(entry, error) for index, entry in zip(indices, row, strict=True)}
-        vectors += directions(tensor, basis)
+    probes, basis = probed
+    tensors = ({index: arb(e, error) for index, e in tensor.items()} for tensor, error in probes)
+    vectors = [vector for tensor in tensors for vector in directions(tensor, basis)]
     search.add(vectors, "quadrature over level sets")
     if search.span.weakest > _CLEAR_GAP and not may_hide_something(search.link):
-        digits = int(-math.log10(sorted(errors)[len(errors) // 2]))
+        digits = int(-math.log10(statistics.median(error for _, error in probes)))
         search.exhausted = f"by quadrature, to {digits} digits"
 
 
