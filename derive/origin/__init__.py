@@ -1,6 +1,7 @@
 """The analysis at the origin, omega = 0 and V = I: formulas, subspaces and thresholds."""
 
+from derive.origin.conditioning import conditioned
 from derive.origin.driver import solve
 from derive.origin.result import Origin, Verdict
 
-__all__ = ["Origin", "Verdict", "solve"]
+__all__ = ["Origin", "Verdict", "conditioned", "solve"]

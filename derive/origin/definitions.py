@@ -10,7 +10,7 @@ from derive.errors import BeyondLimit
 from derive.language import Link, nodes
 from derive.origin.formulas import Formulas
 from derive.origin.result import Y
-from derive.origin.rules.dependence import JUMPS
+from derive.origin.rules.problem import is_discrete
 
 MOST_WRITTEN_OUT = 8
 MOST_CELLS = 64
@@ -44,14 +44,6 @@ def defining_integrals(link: Link) -> Formulas:
         link.p, link.p, lambda i, j: mean(z[i] * z[j] - int(i == j)) - g_out[i] * g_out[j]
     )
     return Formulas(z_out, g_out, dg_out, "defining integral", tuple(notes))
-
-
-def is_discrete(expr: sympy.Expr) -> bool:
-    """Whether the form of an expression shows that it takes countably many values."""
-    if isinstance(expr, JUMPS) or not expr.free_symbols:
-        return True
-    parts = expr.args[1:] if isinstance(expr, nodes.Where) else expr.args
-    return bool(parts) and all(map(is_discrete, parts))
 
 
 def _may_have_atoms(expr: sympy.Expr) -> bool:

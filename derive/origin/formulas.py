@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import sympy
+from mpmath.libmp import prec_to_dps
 from sympy import ImmutableMatrix, S
 
 from derive.analysis.outer import T
@@ -127,11 +128,17 @@ def _ratio(value: sympy.Expr, mass: sympy.Expr) -> sympy.Expr:
     if _size(value) + _size(mass) > 1500:
         return value / mass
     below = sympy.factor_terms(mass)
-    whole = sympy.factor_terms(value) / below
+    whole = _merge_exponentials(sympy.factor_terms(value) / below)
     if any(factor.is_Add and factor.has(Y) for factor in sympy.Mul.make_args(below)):
         return whole
-    spread = sympy.Add(*(term / below for term in sympy.Add.make_args(value)))
+    spread = sympy.Add(*(_merge_exponentials(term / below) for term in sympy.Add.make_args(value)))
     return min(spread, whole, key=_size)
+
+
+def _merge_exponentials(product: sympy.Expr) -> sympy.Expr:
+    factors = sympy.Mul.make_args(product)
+    exponent = sympy.Add(*(f.args[0] for f in factors if isinstance(f, sympy.exp)))
+    return sympy.Mul(sympy.exp(exponent), *(f for f in factors if not isinstance(f, sympy.exp)))
 
 
 def _piecewise(cases: list[_Case], values: list[sympy.Expr]) -> sympy.Expr:
@@ -214,6 +221,24 @@ def _on_curve(curve: Curve, density: sympy.Expr) -> sympy.Expr:
     return Quadrature(body, SOURCE, curve.lo, curve.hi, sympy.Tuple())
 
 
+class Integral(sympy.Integral):
+    """SymPy's integral, except that printing does not evaluate it in order to sort terms."""
+
+    is_number = False
+
+    def _eval_evalf(self, prec: int) -> sympy.Expr:
+        return sympy.Integral(*self.args).evalf(prec_to_dps(prec) + 1)
+
+
+class Sum(sympy.Sum):
+    """SymPy's sum, likewise."""
+
+    is_number = False
+
+    def _eval_evalf(self, prec: int) -> sympy.Expr:
+        return sympy.Sum(*self.args).evalf(prec_to_dps(prec) + 1)
+
+
 class Delta(sympy.Function):
     """Dirac's delta, inert until its argument is in stock SymPy."""
 
@@ -227,7 +252,7 @@ def _stock(expr: sympy.Expr, digits: int) -> sympy.Expr:
         return sympy.Float(to_mpf(ball(expr, digits + 20)), max(digits, 30))
     if isinstance(expr, Accumulation):
         body, variable, lo, hi = (_stock(part, digits) for part in expr.args[:4])
-        kind = sympy.Sum if isinstance(expr, Series) else sympy.Integral
+        kind = Sum if isinstance(expr, Series) else Integral
         return kind(body, (variable, lo, hi))
     parts = [_stock(part, digits) for part in expr.args]
     if isinstance(expr, Imaginary):

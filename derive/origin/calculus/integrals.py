@@ -15,7 +15,8 @@ from itertools import product
 import sympy
 from sympy import S, oo
 
-from derive.origin.symbolic.terms import scale, substitute, total, with_sign
+from derive.origin.symbolic.special import lower_bessel_orders, mellin_tail
+from derive.origin.symbolic.terms import POSITIVE, scale, substitute, total, with_sign
 from derive.origin.numerics.constants import INFINITIES, compare, inside, is_finite
 from derive.origin.symbolic.nodes import Accumulation, Inverse, Quadrature, accumulate
 
@@ -184,15 +185,18 @@ def gaussian(term: Term, lo: sympy.Expr, hi: sympy.Expr) -> sympy.Expr | None:
         return None
     if _grows(term.rates[2]):
         return None
-    a, b = sympy.factor(-term.rates[2]), term.rates[1]
-    root, centre = sympy.sqrt(a), sympy.factor(b / (2 * a))
-    peak = sympy.sqrt(sympy.pi) * sympy.exp(sympy.expand(a * centre**2)) / (2 * root)
+    # A rate's symbolic part stays whole, lest SymPy multiply numbers into it.
+    size, shape = sympy.factor(-term.rates[2]).as_coeff_Mul()
+    width = sympy.Dummy(positive=True) if shape.free_symbols else 1 / shape
+    a, b = size / width, term.rates[1]
+    root, centre = sympy.sqrt(a), sympy.factor(b / (2 * size * shape))
+    peak = sympy.sqrt(sympy.pi) * sympy.exp(sympy.expand(b * centre / 2)) / (2 * root)
     before, moment = S.Zero, scale(_erf(root, centre, hi) - _erf(root, centre, lo), peak)
     for n in range(int(term.power)):
         edge = T**n * sympy.exp(b * T - a * T**2) / (2 * a)
         parts = [scale(moment, centre), scale(before, n / (2 * a)), _at(edge, lo) - _at(edge, hi)]
         before, moment = moment, total(parts)
-    return moment
+    return moment.xreplace({width: 1 / shape}) if shape.free_symbols else moment
 
 
 def incomplete_gamma(term: Term, lo: sympy.Expr, hi: sympy.Expr) -> sympy.Expr | None:
@@ -286,15 +290,29 @@ def gaussian_over_root(term: Term, lo: sympy.Expr, hi: sympy.Expr) -> sympy.Expr
     return sympy.expand_mul(value.xreplace({offset: a, rate: -term.rates[2]}))
 
 
-def lower_bessel_orders(expr: sympy.Expr) -> sympy.Expr:
-    """Rewrite each K of order above 1 by K(n) = K(n-2) + 2 (n-1) K(n-1) / x."""
-    while high := [bessel for bessel in expr.atoms(sympy.besselk) if bessel.order > 1]:
-        expr = expr.xreplace({bessel: _bessel_recurrence(*bessel.args) for bessel in high})
-    return sympy.expand_mul(expr)
+def meijer_band(term: Term, lo: sympy.Expr, hi: sympy.Expr) -> sympy.Expr | None:
+    """t**a G(c t**k), Bessel K included: a tail divides the Mellin transform by s."""
+    if isinstance(term.rest, sympy.besselk):
+        order, argument = term.rest.args
+        rising, x, front = [order / 2, -order / 2], argument**2 / 4, S.Half
+    elif isinstance(term.rest, sympy.meijerg) and not term.rest.ap:
+        rising, argument, front = list(term.rest.bm), term.rest.argument, S.One
+        x = argument
+    else:
+        return None
+    (c, k), slope = x.as_coeff_exponent(T), argument.as_coeff_exponent(T)[0]
+    if len(term.rates) > 1 or c.free_symbols or not k > 0 or compare(slope) < 0 or lo == -oo:
+        return None
+    shifts = [b + (term.power + 1) / k for b in rising]
+    if min(shifts) <= 0:
+        return None
 
+    def tail(end: sympy.Expr) -> sympy.Expr:
+        if end == 0:
+            return sympy.Mul(*map(sympy.gamma, shifts))
+        return _at(substitute(mellin_tail(shifts, c * POSITIVE**k), POSITIVE, T), end)
 
-def _bessel_recurrence(n: sympy.Expr, x: sympy.Expr) -> sympy.Expr:
-    return sympy.besselk(abs(n - 2), x) + 2 * (n - 1) * sympy.besselk(n - 1, x) / x
+    return scale(tail(lo) - tail(hi), front / k / c ** ((term.power + 1) / k))
 
 
 TABLE = (
@@ -305,4 +323,5 @@ TABLE = (
     parabolic_cylinder,
     cauchy,
     gaussian_over_root,
+    meijer_band,
 )

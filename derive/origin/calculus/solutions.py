@@ -153,7 +153,7 @@ def _cubic(function: sympy.Expr, value: sympy.Expr) -> list[sympy.Expr]:
     x = 4 * (value - q) / (a * radius**3)
     if p > 0:
         return [centre + radius * sympy.sinh(sympy.asinh(x) / 3)]
-    angles = [sympy.sin(sympy.asin(x) / 3)]
+    angles = [-sympy.sin(sympy.asin(x) / 3)]
     for sign in (1, -1):
         angles += [sign * sympy.cos(sympy.acos(sign * x) / 3)]
         angles += [sign * sympy.cosh(sympy.acosh(sign * x) / 3)]

@@ -81,7 +81,7 @@ def _oriented(first: Part, second: Part) -> tuple[Part, Part]:
 
     def ease(curve: Curve) -> tuple[bool, int, int]:
         unbounded = (curve.bottom in INFINITIES) + (curve.top in INFINITIES)
-        return curve.invertible, unbounded, -len(curve.chain)
+        return curve.invertible, unbounded, -sum(branch.map != -U for branch in curve.chain)
 
     return (second, first) if ease(first[0]) > ease(second[0]) else (first, second)
 

@@ -12,6 +12,7 @@ from derive.origin.laws.curves import Curve
 from derive.origin.laws.maps import push
 from derive.origin.laws.measures import Law, Measure
 from derive.origin.numerics.constants import INFINITIES, ordered
+from derive.origin.numerics.effort import Declined
 from derive.origin.symbolic.nodes import U
 
 
@@ -26,14 +27,15 @@ def integer_part(law: Law) -> Law:
     """Beyond the last break, the mass of k is one formula in k: an integral from k to k + 1."""
     points = ordered([*law.mass.breaks, *law.mass.atoms])
     finite = [point for point in points if point not in INFINITIES]
+    if len(finite) == len(points):
+        raise Declined("the label is bounded")
     if not finite:
         return law.map(lambda measure: Measure(pieces=_tail(measure, -oo, oo)))
-    first = S(whole_part(finite[0]))
-    last = S(whole_part(finite[-1]) + 1 if law.mass.atoms else -whole_part(-finite[-1]))
-    middle = [(first, last)] if first < last else []
+    first, last = S(-whole_part(-finite[0]) - 1), S(whole_part(finite[-1]) + 1)
+    middle = [(first if points[0] == -oo else finite[0], last if points[-1] == oo else finite[-1])]
 
     def image(measure: Measure) -> Measure:
-        atoms = push(measure, nodes.Floor(U), middle).atoms.items() if middle else ()
+        atoms = push(measure, nodes.Floor(U), middle).atoms.items()
         return Measure(atoms, [*_tail(measure, -oo, first), *_tail(measure, last, oo)])
 
     return law.map(image)

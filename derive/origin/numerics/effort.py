@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from flint import arb, ctx
@@ -29,21 +30,33 @@ class Budget:
         if self.left < 0:
             raise Declined("the quadrature needs more work than it is allowed")
 
+    @contextmanager
+    def share(self, fraction: float) -> Iterator[None]:
+        """Allow only a fraction of what is left inside the block."""
+        reserve = self.left * (1 - fraction)
+        self.left -= reserve
+        try:
+            yield
+        finally:
+            self.left += reserve
+
 
 @dataclass
 class Effort:
     """One run: an absolute tolerance of 10**-digits, on the grid of first step ``step``.
 
     Two runs with different steps share no node but the centre, so their difference
-    measures the error of the coarser one.
+    measures the error of the coarser one. ``nearness`` is -log2 of the distance of the
+    enclosing integral's current node from its end.
     """
 
     digits: int
-    step: float = 0.5
+    step: float = 1.0
     budget: Budget = field(default_factory=Budget)
+    nearness: float = 0.0
     loaded: dict[Any, Any] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def bits(self) -> int:
         """The precision at which evaluation starts."""
         return math.ceil(self.digits * math.log2(10)) + GUARD_BITS

@@ -18,16 +18,18 @@ import sympy
 from flint import arb, ctx, fmpq
 
 from derive.origin.symbolic.terms import derivative
-from derive.origin.numerics import meijer
 from derive.origin.numerics.effort import Declined, Effort
 from derive.origin.numerics.functions import CONSTANTS, FUNCTIONS
 from derive.origin.numerics.inversion import Inverter, Stretch
 from derive.origin.symbolic.nodes import Accumulation, Branch, Inverse, Quadrature, U
+from derive.origin.numerics.meijer import BesselK, meijer
 from derive.origin.numerics.quadrature import Bound, Integrand, Vector, integrate
 from derive.origin.numerics.series import sum_series
 
 # A stage is the set of variables that a value depends on, as bits.
 CONSTANT, OUTER, INNER, BOTH = range(4)
+LEAST_COST_REMEMBERED = 40
+COMPLEX_COST = 4
 Expressions = tuple[sympy.Expr, ...]
 
 
@@ -44,6 +46,7 @@ class Program:
         writer = _Writer(outputs, variable, outer)
         self._load = writer.finish(outputs, points)
         self.cost = writer.costs[BOTH] + writer.costs[INNER] * (not writer.remembers)
+        self.cost *= COMPLEX_COST if sympy.I in writer.names else 1
 
     def bind(self, effort: Effort, tolerance: arb, *outer: arb) -> Bound:
         """The points, and the outputs as a function of (tolerance, variable)."""
@@ -82,7 +85,8 @@ class _Writer:
         results = ", ".join(self._name(output)[0] for output in outputs)
         ends = ", ".join("None" if end.is_infinite else self._name(end)[0] for end in points)
         own = "".join(f"v{INNER}_{k}, " for k in range(len(self.lines[INNER])))
-        self.remembers = bool(self.arguments) and not any(point.free_symbols for point in points)
+        fixed = bool(self.arguments) and not any(point.free_symbols for point in points)
+        self.remembers = fixed and self.costs[INNER] > LEAST_COST_REMEMBERED
         source = [
             "def load(effort, tolerance):",
             *(f" {line}" for line in self.lines[CONSTANT]),
@@ -169,10 +173,11 @@ class _Writer:
 
     def _special(self, expr: sympy.Expr) -> tuple[str, Sequence[sympy.Expr], int]:
         if isinstance(expr, sympy.besselk):
-            return self._call(partial(meijer.bessel_k, _fraction(expr.order)), expr.args[1:], 250)
+            return self._call(BesselK(_fraction(expr.order)), expr.args[1:], 200)
         if isinstance(expr, sympy.meijerg):
-            shifts = tuple(map(_fraction, expr.bm)), tuple(_fraction(1 - a) for a in expr.an)
-            return self._call(partial(meijer.meijer, *shifts), [expr.argument], 200 * len(expr.bm))
+            groups = expr.bm, [1 - a for a in expr.an], expr.aother
+            function = meijer(*(tuple(map(_fraction, group)) for group in groups))
+            return self._call(function, [expr.argument], 100 * len(expr.bm))
         if isinstance(expr, sympy.hyper) and len(expr.ap) == len(expr.bq) == 1:
             return "{}.hypgeom_1f1({}, {})", [expr.argument, *expr.ap, *expr.bq], 200
         raise Declined(f"{expr.func.__name__} cannot be evaluated in ball arithmetic")

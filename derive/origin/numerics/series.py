@@ -11,7 +11,6 @@ from flint import arb, fmpq
 
 from derive.origin.numerics.effort import Declined, Effort
 from derive.origin.numerics.quadrature import (
-    INNER_MARGIN,
     NODE_COST,
     Bound,
     Integrand,
@@ -20,21 +19,24 @@ from derive.origin.numerics.quadrature import (
     precisely,
     vector_size,
     vector_sum,
+    with_error,
 )
 
 TERMS_PER_DIGIT = 16
+MARGIN = 1024
 
 
 def sum_series(integrand: Integrand, tolerance: arb, effort: Effort) -> Vector:
     """The sum between the limits, outwards from the integer nearest zero."""
     lo, hi = integrand.bind()[0][:2]
+    tolerance = tolerance.min(effort.tolerance)
     first = -math.inf if lo is None else float(lo)
     last = math.inf if hi is None else float(hi)
-    centre, small = int(min(max(0, first), last)), tolerance / INNER_MARGIN
+    centre, small = int(min(max(0, first), last)), tolerance / MARGIN
     parts = [_one_side(integrand, centre, 1, last, small, effort)]
     if centre > first:
         parts.append(_one_side(integrand, centre - 1, -1, first, small, effort))
-    return [value + arb(0, tolerance) for value in vector_sum(parts)]
+    return with_error(vector_sum(parts), tolerance / 16)
 
 
 def _one_side(
@@ -60,7 +62,7 @@ def _one_side(
             return vector_sum(rows)
         before = size
         if len(rows) == checkpoint and math.isinf(end):
-            corrections = _gregory(rows[: -effort.digits - 1 : -1], small * INNER_MARGIN)
+            corrections = _gregory(rows[: -effort.digits - 1 : -1], small * MARGIN)
             if corrections is not None:
                 tail = _tail(integrand, index, direction, small * 16, effort)
                 return vector_sum([*rows, tail, corrections])

@@ -21,6 +21,7 @@ RULES: tuple[Callable[[Problem], Law | None], ...] = (
     linear.linear_form,
     powers.product_of_powers,
     quadratic.two_eigenvalues,
+    polyhedra.slanted_steps,
     dependence.factor_signs,
     composition.outer_map,
     linear.gaussian_given_one,
@@ -74,6 +75,6 @@ def _best_law(problem: Problem) -> Law | None:
             continue
         if law is not None and (best is None or difficulty(law) < difficulty(best)):
             best = law
-            if law.is_closed:
+            if law.is_closed or rule is polyhedra.slanted_steps:
                 break
     return best

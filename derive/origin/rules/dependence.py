@@ -13,27 +13,26 @@ from derive.analysis.signs import sign_factors
 from derive.language import nodes
 from derive.origin.calculus.branches import smooth_pieces
 from derive.origin.laws.measures import Law, mixture, weighted
-from derive.origin.rules.problem import Problem, brief, components
+from derive.origin.rules.problem import JUMPS, Problem, brief, components
 from derive.origin.symbolic.nodes import U
 
-JUMPS = (nodes.Sign, nodes.Step, nodes.Floor, nodes.Argmax, nodes.Bernoulli)
 LARGEST_FACTORISATION = 40
 MOST_CASES = 40
 
 
 def factor_signs(problem: Problem) -> Law | None:
     """The sign or modulus of a product is the product of those of its factors."""
-    factored = problem.expr.replace(
-        lambda node: (
-            isinstance(node, nodes.Sign | nodes.Step | nodes.Absolute)
-            and len(node.free_symbols) > 1
-        ),
-        _spread,
-    )
+    factored = spread_signs(problem.expr)
     if factored == problem.expr:
         return None
     text = f"{brief(problem.expr)} = {brief(factored)}"
     return problem.rewritten(factored).explained("factor signs", text)
+
+
+def spread_signs(expr: sympy.Expr) -> sympy.Expr:
+    """Distribute signs, steps and moduli over the factors of their arguments."""
+    kinds = (nodes.Sign, nodes.Step, nodes.Absolute)
+    return expr.replace(lambda e: isinstance(e, kinds) and len(e.free_symbols) > 1, _spread)
 
 
 def _spread(node: nodes.Kink) -> sympy.Expr:

@@ -65,21 +65,21 @@ def _mix_gaussians(
     slopes: dict[sympy.Symbol, sympy.Expr],
     centre: sympy.Expr,
 ) -> Law:
-    variance = sympy.factor_terms(sympy.Add(*(slope**2 for slope in slopes.values())))
+    variance = sympy.Add(*(slope**2 for slope in slopes.values()))
     interval = problem.interval(given)
     stretches = _stretches([*slopes.values(), centre], variance, interval)
     breaks, marks = _landmarks(centre, variance, stretches)
     curves = [Curve.interval(*ends, marks) for ends in pairwise([-oo, *inside(breaks, *LINE), oo])]
-    mean, spread = (substitute(part, U, GIVEN) for part in (centre, variance))
-    normal = sympy.exp(-((U - mean) ** 2) / (2 * spread)) / sympy.sqrt(2 * sympy.pi * spread)
-    scores = (S.One, (U - mean) / spread, (U - mean) ** 2 / spread**2 - 1 / spread)
+    normal, scores = _normal(*(substitute(part, U, GIVEN) for part in (centre, variance)))
     peaks = {ends: _peaks(centre, ends) for ends in stretches}
+    if stretches == [(-oo, 0), (0, oo)]:  # Folded into one integral, in which odd parts cancel.
+        peaks = {LINE: sum(peaks.values(), ())}
 
     @cache
     def measure(own: int, order: int, slope: sympy.Expr) -> Measure:
         factor = times(hermite_density(own, GIVEN), scores[order])
         body = scale(factor, normal * substitute(slope, U, GIVEN))
-        densities = [integral(body, (GIVEN, *ends), peaks[ends]) for ends in stretches]
+        densities = [integral(body, (GIVEN, *ends), peaks[ends]) for ends in peaks]
         return Measure(pieces=[(curve, density) for curve in curves for density in densities])
 
     measures: dict[Weight, Measure] = {}
@@ -88,6 +88,14 @@ def _mix_gaussians(
         for own in problem.weights(given)[: 3 - len(weight)]:
             measures[join(own, weight)] = measure(len(own), len(weight), slope)
     return make_law(measures)
+
+
+def _normal(mean: sympy.Expr, variance: sympy.Expr) -> tuple[sympy.Expr, tuple[sympy.Expr, ...]]:
+    """The normal density at U, and its first derivatives in the mean divided by it."""
+    content, shape = variance.as_content_primitive()
+    gap, precision = U - mean, 1 / shape / content
+    density = sympy.exp(-precision * gap**2 / 2) / sympy.sqrt(2 * sympy.pi * content)
+    return density / sympy.sqrt(shape), (S.One, precision * gap, (precision * gap) ** 2 - precision)
 
 
 def _stretches(

@@ -7,7 +7,7 @@ from functools import cache
 import sympy
 from sympy import S, oo, pi
 
-from derive.origin.hermite.homogeneity import _degree as scaling_degree
+from derive.origin.hermite.homogeneity import scaling_degree
 from derive.origin.laws.convolutions import multiply
 from derive.origin.laws.curves import Curve
 from derive.origin.laws.maps import push, transform

@@ -15,7 +15,7 @@ from sympy import ImmutableMatrix, S, oo
 
 from derive.analysis import cells, forms
 from derive.analysis.polyhedra import affine_parts, irredundant, is_empty
-from derive.analysis.polynomials import clean_constant
+from derive.analysis.polynomials import clean_constant, is_polynomial
 from derive.errors import BeyondLimit
 from derive.language import make_link
 from derive.origin.calculus.integrals import integral
@@ -36,7 +36,7 @@ from derive.origin.laws.measures import (
 from derive.origin.numerics.constants import INFINITIES, ORDER, compare, inside, interior
 from derive.origin.numerics.effort import Declined
 from derive.origin.rules import cones
-from derive.origin.rules.problem import Problem, brief
+from derive.origin.rules.problem import Problem, brief, is_discrete
 from derive.origin.symbolic.nodes import Inverse, U
 from derive.origin.symbolic.terms import hermite_density, substitute, times
 
@@ -46,6 +46,14 @@ ACROSS = sympy.Symbol("across", real=True)
 
 Face = tuple[ImmutableMatrix, sympy.Expr]  # normal . x + offset > 0
 Axes = dict[sympy.Symbol, ImmutableMatrix]
+
+
+def slanted_steps(problem: Problem) -> Law | None:
+    """A discrete label in a few dimensions whose walls are slanted is best taken cell by cell."""
+    sums = [part for part in problem.expr.atoms(sympy.Add) if len(part.free_symbols) > 1]
+    if len(problem.variables) > 3 or not is_discrete(problem.expr):
+        return None
+    return polyhedral_cells(problem) if any(map(is_polynomial, sums)) else None
 
 
 def polyhedral_cells(problem: Problem) -> Law | None:

@@ -20,6 +20,7 @@ from derive.origin.laws.maps import affine, reflect
 from derive.origin.laws.measures import Law, Measure, Weight, make_law, superpose, weights_of
 from derive.origin.rules.problem import LINE, Problem, brief
 from derive.origin.symbolic.nodes import U
+from derive.origin.symbolic.special import inverse_mellin
 from derive.origin.symbolic.terms import POSITIVE
 
 LARGEST_ORDER = 130
@@ -99,20 +100,5 @@ def _modulus_density(factors: list[Factor]) -> sympy.Expr:
         gauss = (2 * sympy.pi) ** (S(1 - abs(n)) / 2) * abs(n) ** (shape - S.Half)
         mass *= 2 ** (shape - S.Half) * gauss / sympy.sqrt(sympy.pi)
     x = POSITIVE ** (1 / unit) / size
-    density = mass * _meijer(sorted(rising), sorted(falling), x) / (unit * POSITIVE)
+    density = mass * inverse_mellin(rising, falling, x) / (unit * POSITIVE)
     return density.xreplace({POSITIVE: U})
-
-
-def _meijer(rising: list[sympy.Expr], falling: list[sympy.Expr], x: sympy.Expr) -> sympy.Expr:
-    """The inverse Mellin transform of prod Gamma(b + s) prod Gamma(c - s)."""
-    if len(rising) < len(falling):
-        return _meijer(falling, rising, 1 / x)
-    if len(rising) == len(falling) == 1:
-        order = rising[0] + falling[0]
-        return sympy.gamma(order) * x ** rising[0] / (1 + x) ** order
-    if len(rising) == 2 and not falling:
-        order = rising[1] - rising[0]
-        return 2 * x ** (sum(rising) / 2) * sympy.besselk(order, 2 * sympy.sqrt(x))
-    shift = S.Zero if falling else rising[0]
-    lower = [b - shift for b in rising]
-    return x**shift * sympy.meijerg([[1 - c for c in falling], []], [lower, []], x)

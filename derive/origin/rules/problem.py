@@ -9,7 +9,7 @@ from functools import cached_property
 import sympy
 from sympy import oo
 
-from derive.language.nodes import to_sympy
+from derive.language import nodes
 from derive.origin.calculus.integrals import integral
 from derive.origin.laws.curves import Curve
 from derive.origin.laws.measures import Law, Measure, Weight, make_law, weighted
@@ -18,6 +18,7 @@ from derive.origin.symbolic.terms import hermite_density
 
 Interval = tuple[sympy.Expr, sympy.Expr]
 LINE: Interval = (-oo, oo)
+JUMPS = (nodes.Sign, nodes.Step, nodes.Floor, nodes.Argmax, nodes.Bernoulli)
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,15 @@ def components(parts: Sequence[sympy.Expr]) -> list[list[sympy.Expr]]:
     return [members for _, members in groups]
 
 
+def is_discrete(expr: sympy.Expr) -> bool:
+    """Whether the form of an expression shows that it takes countably many values."""
+    if isinstance(expr, JUMPS) or not expr.free_symbols:
+        return True
+    parts = expr.args[1:] if isinstance(expr, nodes.Where) else expr.args
+    return bool(parts) and all(map(is_discrete, parts))
+
+
 def brief(expr: sympy.Basic) -> str:
     """An expression as text for a line of a derivation."""
-    text = str(to_sympy(expr))
+    text = str(nodes.to_sympy(expr))
     return text if len(text) <= 90 else f"{text[:60]} ... {text[-25:]}"

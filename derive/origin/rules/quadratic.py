@@ -6,6 +6,7 @@ weighted laws are combinations of the spectral projectors, so no eigenvector is 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import lru_cache, partial
 from itertools import product
@@ -20,16 +21,16 @@ from derive.analysis.polynomials import (
     monomials,
     multiply_out,
 )
-from derive.origin.calculus.integrals import lower_bessel_orders
 from derive.origin.calculus.roots import real_roots, zeros
 from derive.origin.calculus.solutions import rational_polynomial
 from derive.origin.laws.curves import Curve
 from derive.origin.laws.maps import affine, reflect
 from derive.origin.laws.measures import Law, Measure, Weight, join, make_law, superpose, weights_of
-from derive.origin.numerics.constants import compare
+from derive.origin.numerics.constants import ball, compare
 from derive.origin.numerics.effort import Declined
 from derive.origin.rules.problem import Problem, brief
 from derive.origin.symbolic.nodes import Imaginary, Quadrature, Tricomi, U, accumulate
+from derive.origin.symbolic.special import lower_bessel_orders
 from derive.origin.symbolic.terms import total
 
 MOST_COUPLED_EIGENVALUES = 8
@@ -89,7 +90,7 @@ def _gamma_sum(spaces: list[Eigenspace], which: int | None) -> Measure:
     signs = [compare(space.value) for space in spaces]
     pieces = []
     for sign in dict.fromkeys(signs):
-        order = sorted(range(len(spaces)), key=lambda j: (signs[j] != sign, -float(rates[j])))
+        order = sorted(range(len(spaces)), key=lambda j: (signs[j] != sign, -float(ball(rates[j]))))
         form = _gamma if len(spaces) == 1 else _sum if len(set(signs)) == 1 else _difference
         given = [shapes[j] for j in order], [rates[j] for j in order]
         density = form(*given) if which is None else _raised(form, *given, order.index(which))
@@ -159,9 +160,11 @@ def laplace_inversion(problem: Problem) -> Law | None:
     sides = {compare(value) for value, _ in curved}
     if any(space.value == 0 and compare(size) for space, size in zip(spaces, sizes, strict=True)):
         sides = {1, -1}
+    size = sum(space.dimension * abs(float(ball(space.value))) for space in spaces)
+    unit = S(2) ** round(math.log2(size + math.sqrt(float(ball(sympy.Add(*sizes))))))
     listed: dict[Weight, list[tuple[Curve, sympy.Expr]]] = {}
     for side in sorted(sides):
-        s = (side + 2 * sympy.I) * RAY
+        s = (side + (2 if any(sizes) else 1) * sympy.I) / (unit * RAY)
         gains = [1 / (1 - 2 * space.value * s) for space in spaces]
         exponent = s * (parts.get((), 0) - U) + s**2 / 2 * sympy.Matrix(sizes).dot(gains)
         roots = [

@@ -16,8 +16,8 @@ from derive.origin.numerics.series import sum_series
 from derive.origin.symbolic.nodes import U
 from derive.origin.threshold.table import Segment, Table
 
-CONFIRMING_DIGITS = 2
-CONFIRMING_STEP = 0.4375
+CONFIRMING_DIGITS = 1
+CONFIRMING_STEP = 0.875
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,9 @@ def covariance(table: Table, digits: int, budget: Budget) -> Covariance:
     size = table.columns + 1
     with precision(effort.bits):
         defects = [second[0] - 1, *second[1:size]]
-        differences = [a - b.mid() for a, b in zip(second, first, strict=True)]
-        error = max(value.abs_upper() for value in [*defects, *differences, effort.tolerance])
+        differences = [a - b for a, b in zip(second, first, strict=True)]
+        error = max(abs(value.mid()) for value in [*defects, *differences, effort.tolerance])
+        error += max(value.rad() for value in second)
         matrix = arb_mat(size, size)
         for (c, d), value in zip(_pairs(size), second[size:], strict=True):
             matrix[c, d] = matrix[d, c] = value.mid()

@@ -26,6 +26,7 @@ from derive.origin.threshold.table import Segment, Table
 LARGEST_FORM = 600
 LARGEST_TIDIED = 120
 MOST_SEGMENTS = 70
+UNWANTED = (Accumulation, Inverse, sympy.meijerg)
 
 Entry = Callable[[int, int], sympy.Expr]
 
@@ -33,7 +34,7 @@ Entry = Callable[[int, int], sympy.Expr]
 def exact_threshold(table: Table, spectrum: Spectrum, digits: int) -> sympy.Expr | None:
     """1 / (top eigenvalue), or None where no closed form was derived."""
     values = [value for segment in table.segments for value in segment.values]
-    inert = any(nesting(value, kind) for value in values for kind in (Accumulation, Inverse))
+    inert = any(nesting(value, kind) for value in values for kind in UNWANTED)
     if inert or table.truncated or len(table.segments) > MOST_SEGMENTS:
         return None
     block = [[table.pattern[i][j] for j in spectrum.block] for i in spectrum.block]

@@ -24,7 +24,7 @@ from derive.origin.threshold.table import Pattern, Segment, Table
 CLOSED_DIGITS = (40, 300)
 ATOM_DIGITS = (40, 300, 2500)
 OPEN_DIGITS = (20, 45)
-PROBE_WORK = 4e7
+PROBE_WORK = 1e7
 BASIS_DIGITS = 15
 SPAN_BITS = 8500
 

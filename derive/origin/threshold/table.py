@@ -60,7 +60,8 @@ def tabulate(laws: Sequence[Law], indices: Sequence[sympy.Symbol], order: int) -
     for k, law in enumerate(laws if columns else ()):
         measures = [law.mass, *(column[k] for column in columns)]
         segments += [Segment("atom", masses) for _, masses in atom_rows(measures)]
-        segments += [_segment(measures, *stretch) for stretch in stretches(law.mass)]
+        for stretch in stretches(law.mass):
+            segments += _folded(_segment(measures, *stretch))
     depth = max(law.depth for law in laws)
     return Table(pattern, tuple(segments), depth, any(law.truncated for law in laws))
 
@@ -133,7 +134,16 @@ def _segment(
     ]
     labels = [mark for curve in curves if curve is not chosen for mark in curve.label_marks]
     marks = inside([*band.marks, *map(band.parameter, inside(labels, lo, hi))], band.lo, band.hi)
-    if compare(band.hi) > 0:
-        return Segment("density", tuple(values), band.lo, band.hi, tuple(marks))
-    mirrored = tuple(substitute(value, U, -U) for value in values)
-    return Segment("density", mirrored, -band.hi, -band.lo, tuple(-mark for mark in marks[::-1]))
+    return Segment("density", tuple(values), band.lo, band.hi, tuple(marks))
+
+
+def _folded(segment: Segment) -> list[Segment]:
+    """A segment with its negative parameters mirrored, so that mirror images share nodes."""
+    lo, hi = segment.lo, segment.hi
+    if segment.kind != "density" or (compare(hi) > 0 and lo != -hi):
+        return [segment]
+    marks = [compare(mark) * mark for mark in segment.marks]
+    mirrored = tuple(substitute(value, U, -U) for value in segment.values)
+    ends = (S.Zero, hi) if lo == -hi else (-hi, -lo)
+    halves = [mirrored, segment.values][: 1 + (lo == -hi)]
+    return [Segment("density", values, *ends, tuple(inside(marks, *ends))) for values in halves]

@@ -22,11 +22,14 @@ from derive.origin.threshold.spectrum import Spectrum, spectrum
 from derive.origin.threshold.table import Table, tabulate
 from derive.progress import announce
 
-GUARD_DIGITS = 4
-MOST_GUARD_DIGITS = 5000
+GUARD_DIGITS = 5
+MOST_DIGITS = 6000
+MOST_GROWTH = 5
+FIRST_SHARE = 0.3  # A nested integral that starts slowly is better left to the level sets.
+WORST_ERROR = 1e-4
 # By the number of nested integrals: the digits of a first, cheap run, and the work allowed.
-FIRST_DIGITS = (1000, 60, 11, 6)
-WORK = (1e9, 2.5e8, 2.5e8, 2e8)
+FIRST_DIGITS = (1100, 65, 13, 7)
+WORK = (2e8, 1.2e8, 1.2e8, 8e7)
 WORK_PER_EXTRA_DIGIT = 2e6
 
 
@@ -129,7 +132,7 @@ def _full_span(table: Table) -> Span:
     if not result.settled and any(segment.kind != "atom" for segment in table.segments):
         depth = min(table.depth, 3)
         measured = covariance(table, min(30, FIRST_DIGITS[depth]), Budget(WORK[depth]))
-        if measured.error > 1e-4:
+        if measured.error > WORST_ERROR:
             raise Declined("the sum rules fail")
         result.include(covariance_rows(table.pattern, measured))
     return result
@@ -147,30 +150,27 @@ def _measure(table: Table, digits: int) -> tuple[Spectrum, Covariance]:
     """Raise the accuracy until the digits are earned or the work allowed is spent."""
     depth = min(table.depth, 3)
     budget = Budget(WORK[depth] + WORK_PER_EXTRA_DIGIT * max(0, digits - 30))
-    aim, guard, best = min(digits, FIRST_DIGITS[depth]), GUARD_DIGITS, None
-    while guard <= MOST_GUARD_DIGITS:
-        announce(f"integrating over the labels, to {aim} digits")
-        before, accuracy = budget.left, aim + guard
+    accuracy, best = min(digits + GUARD_DIGITS, FIRST_DIGITS[depth]), None
+    while accuracy <= MOST_DIGITS:
+        announce(f"integrating over the labels, to {accuracy} decimal places")
+        before = budget.left
         try:
-            measured = covariance(table, accuracy, budget)
+            with budget.share(1 if best or depth < 2 else FIRST_SHARE):
+                measured = covariance(table, accuracy, budget)
         except Declined:
+            break
+        if measured.error > (best[1].error / 10 if best else WORST_ERROR):
             break
         with precision(Effort(accuracy + GUARD_DIGITS).bits):
             top = spectrum(table.pattern, measured.matrix, measured.error)
-            stalled = best is not None and measured.error > best[1].error / 10
-            if top is not None and not stalled:
-                best = top, measured
-            reached = earned(top) if top is not None else 0
-        if reached >= digits or stalled or (top is None and measured.error > 1e-4):
-            break
-        if reached < aim:
-            guard += aim - reached + 1 if top is not None else accuracy
-            continue
+        best = best if top is None else (top, measured)
+        missing = accuracy if top is None else digits - earned(top)
         # The nodes grow like the digits in each dimension, and each node gets dearer.
-        growth = (0.8 * budget.left / (before - budget.left + 1)) ** (1 / (depth + 0.7))
-        aim = min(digits, int(accuracy * min(growth, 5)) - guard)
-        if aim <= reached:
+        growth = (0.8 * budget.left / (before - budget.left + 1)) ** (1 / (depth + 0.3))
+        affordable = int((accuracy + 3) * min(growth, MOST_GROWTH)) - 3
+        if missing <= 0 or affordable <= accuracy + 1:
             break
+        accuracy = min(accuracy + missing + 3, affordable)
     if best is None:
         raise Declined("the threshold cannot be resolved")
     return best

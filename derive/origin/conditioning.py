@@ -1,0 +1,117 @@
+"""What is left to learn when some directions are observed exactly, beside the label."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import sympy
+from sympy import ImmutableMatrix, S
+
+from derive.analysis import forms
+from derive.analysis.outer import peel
+from derive.analysis.polynomials import tidy
+from derive.language import Link, index_symbols, make_link, nodes
+from derive.origin.calculus.branches import smooth_pieces
+from derive.origin.driver import best_law, lift
+from derive.origin.laws.measures import Law, make_law, point_mass, rotate, weighted
+from derive.origin.numerics.effort import Declined
+from derive.origin.result import Verdict
+from derive.origin.rules import Search
+from derive.origin.rules.dependence import spread_signs
+from derive.origin.rules.problem import Problem
+from derive.origin.symbolic.nodes import U
+from derive.origin.threshold.verdict import hard_verdict, judge
+
+MOST_CASES = 64
+
+
+def conditioned(
+    link: Link, known_basis: Sequence[Sequence[sympy.Expr]], digits: int = 30
+) -> Verdict | None:
+    """The verdict on the other directions, when those in ``known_basis`` are observed.
+
+    The bases are in the link's own coordinates and orthogonal to the known directions.
+    The rules apply where, given the known coordinates, the label is an injective function
+    of one that depends on them only through intervals; elsewhere the result is None.
+    """
+    known = forms.orthonormal([tuple(map(S, row)) for row in known_basis], link.p)
+    if known.rows == link.p:
+        return hard_verdict("closed form", ())
+    rest = forms.complement(known) if known.rows else ImmutableMatrix.eye(link.p)
+    indices, observed = index_symbols(rest.rows), sympy.symbols(f"known:{known.rows}", real=True)
+    images = rest.T * ImmutableMatrix(indices) + known.T * ImmutableMatrix(known.rows, 1, observed)
+    expr = link.expr.xreplace(dict(zip(link.indices, images, strict=True)))
+    if not all(image.is_Symbol for image in images):
+        expr = tidy(expr)
+    with suppress(Declined):
+        chances: dict[sympy.Expr, sympy.Expr] = {}
+        problem = Search().problem(expr, (), digits)
+        for count, (label, chance) in enumerate(_cases(problem, frozenset(observed))):
+            if count >= MOST_CASES:
+                raise Declined("the known directions split the label into too many cases")
+            chances[label] = chances.get(label, S.Zero) + chance
+        laws = [weighted(_law(e, indices, digits), {(): chance}) for e, chance in chances.items()]
+        if max(law.depth for law in laws) <= 2:
+            return lift(judge(laws, indices, digits), rest)
+    return None
+
+
+def _cases(
+    problem: Problem, observed: frozenset[sympy.Symbol]
+) -> Iterator[tuple[sympy.Expr, sympy.Expr]]:
+    """Labels that are free of the observed variables, with the chance that each applies."""
+    expr = _strip(problem.expr, observed)
+    if not expr.free_symbols & observed:
+        confined = [problem.moments(variable)[()] for variable, _ in problem.box]
+        yield expr, sympy.Mul(*confined)
+        return
+    expr = spread_signs(expr)
+    for node in sympy.preorder_traversal(expr):
+        alone = len(node.free_symbols) == 1 and node.free_symbols <= observed
+        if alone and isinstance(node, nodes.Kink):
+            (variable,) = node.free_symbols
+            function = node.xreplace({variable: U})
+            for lo, hi, formula in smooth_pieces(function, *problem.interval(variable)):
+                given = expr.xreplace({node: formula.xreplace({U: variable})})
+                yield from _cases(
+                    replace(problem.confined(variable, (lo, hi)), expr=given), observed
+                )
+            return
+    raise Declined("the label depends smoothly on a known direction")
+
+
+def _strip(expr: sympy.Expr, observed: frozenset[sympy.Symbol]) -> sympy.Expr:
+    """Undo injective outer maps, known terms, and known factors that cannot vanish."""
+    if expr.free_symbols <= observed:
+        return S.Zero
+    inner = peel(expr).inner
+    for form in (inner, sympy.factor_terms(inner)):
+        known = [part for part in form.args if part.free_symbols <= observed]
+        known = [part for part in known if part.free_symbols and (form.is_Add or _is_safe(part))]
+        if known and (form.is_Add or form.is_Mul):
+            return _strip(form.func(*(part for part in form.args if part not in known)), observed)
+    return inner
+
+
+def _is_safe(factor: sympy.Expr) -> bool:
+    """Whether a factor is almost never zero, as an analytic one is."""
+    return not factor.has(nodes.Kink)
+
+
+def _law(expr: sympy.Expr, indices: Sequence[sympy.Symbol], digits: int) -> Law:
+    if not expr.free_symbols & set(indices):
+        return make_law({(): point_mass(S.Zero)})
+    frame, law = best_law(make_link(expr, indices), digits)
+    if law is None:
+        raise Declined("no rule applies")
+    images = {
+        index: {
+            own: entry
+            for own, entry in zip(frame.link.indices, frame.basis.col(k), strict=True)
+            if entry
+        }
+        for k, index in enumerate(indices)
+    }
+    return rotate(law, images)
