@@ -1,0 +1,105 @@
+"""Turning a problem into steps, once its coordinates and their order are chosen."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import sympy
+from sympy import Expr, S
+
+from derive.channel import guards, regions
+from derive.channel.algebra import involved, linear_parts, singular_bases
+from derive.channel.functions import LogOf
+from derive.channel.inversion import invert, root_finder
+from derive.channel.ordering import on_plane
+from derive.channel.problem import Problem
+from derive.channel.program import Built, call
+from derive.language import nodes
+
+MOST_NESTED = 2
+
+
+def build(problem: Problem, outer: int) -> Built:
+    """Return the step that integrates the first `outer` coordinates and does the rest exactly."""
+    if closed := [i for i, c in enumerate(problem.conditions) if problem.is_closed(c)]:
+        return _require(problem, closed, outer)
+    if problem.weight != 1 and problem.is_closed(problem.weight):
+        inner = build(replace(problem, weight=S.One), outer)
+        log = problem.formula("log_weight", _logarithm(problem.weight))
+        return Built(call("Weight", log, inner.step), inner.guards)
+    if outer > MOST_NESTED:
+        return Built(call("Lattice", outer, build(problem.fixing(problem.free[:outer]), 0).step))
+    if outer:
+        return _integrate(problem, outer)
+    if problem.value is None:
+        return regions.region(problem)
+    if involved([problem.value], problem.free) == problem.free[:1]:
+        return _solve(problem, problem.value)
+    return _plane(problem, problem.value)
+
+
+def _require(problem: Problem, positions: list[int], outer: int) -> Built:
+    conditions = tuple(problem.conditions[i] for i in positions)
+    cases = {signs: build(rest, outer) for signs, rest in problem.cases(positions).items()}
+    steps = tuple((signs, built.step) for signs, built in cases.items())
+    found = (*conditions, *(guard for built in cases.values() for guard in built.guards))
+    return Built(call("Require", problem.formula("conditions", conditions), steps), found)
+
+
+def _logarithm(weight: Expr) -> Expr:
+    """Return the logarithm of a product of probabilities, with no 1 - p that could cancel."""
+    terms = []
+    for factor in sympy.Mul.make_args(weight):
+        is_complement = isinstance(1 - factor, nodes.Sigmoid | nodes.Phi)
+        terms.append(LogOf((1 - factor).func(-(1 - factor).args[0]) if is_complement else factor))
+    if any(isinstance(term.args[0], nodes.Sigmoid | nodes.Phi) for term in terms):
+        return sympy.Add(*terms)
+    return LogOf(weight)
+
+
+def _integrate(problem: Problem, outer: int) -> Built:
+    symbol = problem.free[0]
+    inner = build(problem.fixing([symbol]), outer - 1)
+    surfaces = [*problem.conditions]
+    if problem.value is not None:
+        surfaces.insert(0, problem.value - problem.target)
+    poles = [base for surface in surfaces for base in singular_bases(surface)]
+    later = set(problem.free[1:])
+    found = guards.simplified([*inner.guards, *(p for p in poles if not p.free_symbols & later)])
+    breaks = tuple(
+        root_finder(guard, symbol, S.Zero, problem.known, stretch=False)
+        for guard in found
+        if guard.has(symbol) and invert(guard, symbol, S.Zero).branches != ()
+    )
+    jets = tuple(
+        problem.formula("surface", (surface, *map(surface.diff, problem.free)), *problem.free)
+        for surface in surfaces
+        if surface.free_symbols & later
+    )
+    is_nested = any(known.name[0] in "uzx" for known in problem.known)
+    passed = guards.past_integral(found, symbol) if is_nested else ()
+    return Built(call("Integrate", breaks, jets, inner.step), passed)
+
+
+def _solve(problem: Problem, value: Expr) -> Built:
+    symbol = problem.free[0]
+    inner = build(replace(problem.fixing([symbol]), value=None), 0)
+    roots = root_finder(value, symbol, problem.target, problem.known, stretch=True)
+    step = call("Solve", roots, *([] if inner.step.name == "everything" else [inner.step]))
+    found = guards.past_equation(inner.guards, value - problem.target, symbol)
+    return Built(step, (*invert(value, symbol, problem.target).guards, *found))
+
+
+def _plane(problem: Problem, value: Expr) -> Built:
+    """The equation fixes one linear form; the coordinates that the region needs follow it."""
+    left, parts = on_plane(problem), linear_parts(value, problem.free)
+    assert left is not None and parts is not None
+    level = problem.fresh("c")
+    inner = build(replace(left, known=(*left.known, level)), 0)
+    normal = tuple(parts[0].get(symbol, S.Zero) for symbol in problem.free)
+    axes = [tuple(S(int(symbol == other)) for other in problem.free) for symbol in left.free]
+    roots = call("Explicit", problem.formula("roots", ((problem.target - parts[1], S.One),)))
+    solve = call("Solve", roots, *([] if inner.step.name == "everything" else [inner.step]))
+    slopes = () if any(slope.is_number for slope in parts[0].values()) else normal
+    step = call("Frame", problem.formula("frame", (normal, *axes)), solve)
+    return Built(step, (*slopes, *inner.guards))

@@ -1,0 +1,127 @@
+"""Choosing how to compute one problem: its frame, its outer map and its charts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import sympy
+from sympy import Expr, S, Symbol
+
+from derive.analysis.inverses import T
+from derive.analysis.outer import common_argument
+from derive.channel import coordinates, families
+from derive.channel.algebra import degree, involved
+from derive.channel.builder import MOST_NESTED, build
+from derive.channel.coordinates import Row
+from derive.channel.inversion import root_finder
+from derive.channel.ordering import Outer, at_root, fewest_outer, on_plane
+from derive.channel.problem import Problem
+from derive.channel.program import Call, added, call
+
+_MOST_CHARTS = 8
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """The coordinates to integrate; with charts, for each coordinate that is solved for."""
+
+    problem: Problem
+    rows: dict[Symbol, Row]
+    outer: dict[Symbol | None, Outer]
+
+    @property
+    def effort(self) -> tuple[int, int]:
+        """The number of nested integrals, then of charts."""
+        return max(map(len, self.outer.values())), len(self.outer)
+
+
+def step_for(problem: Problem) -> Call:
+    """Return the step that computes the mass of a problem."""
+    if all(map(problem.is_closed, problem.expressions)):
+        return build(problem, 0).step
+    if (relabelled := _relabelled(problem)) is not None:
+        return relabelled
+    choices = []
+    for framed, rows in coordinates.candidates(problem):
+        choices.append(_choose(framed, rows))
+        if choices[-1].effort == (0, 1):
+            break
+    best = min(choices, key=lambda choice: choice.effort)
+    general = _assemble(problem, best)
+    return families.improved(problem, general, best.effort[0]) if best.effort[0] else general
+
+
+def _relabelled(problem: Problem) -> Call | None:
+    """Undo a nonlinear outer map of a nonlinear function of several coordinates."""
+    value = problem.value
+    if value is None or len(involved([value], problem.free)) < 2:
+        return None
+    pairs = [(u, h) for u, h in common_argument(value) if degree(h, {T}) > 1]
+    if not pairs or degree(pairs[-1][0], problem.free) == 1:
+        return None
+    (inner, outer), label = pairs[-1], problem.fresh("t")
+    roots = root_finder(outer.xreplace({T: label}), label, problem.target, problem.known, True)
+    rest = problem.mapped(lambda expr: _on_level(expr, inner, label, problem))
+    rest = replace(rest, known=(*problem.known, label), value=inner, target=label)
+    return call("Relabel", roots, problem.formula("argument", inner, *problem.free), step_for(rest))
+
+
+def _on_level(expr: Expr, value: Expr, label: Expr, problem: Problem) -> Expr:
+    """Return `expr` in terms of the label, if on the level set it depends on nothing else."""
+    for candidate in (expr.xreplace({value: label}), expr - value + label, expr + value - label):
+        if problem.is_closed(candidate):
+            return candidate
+    return expr
+
+
+def _choose(problem: Problem, rows: dict[Symbol, Row]) -> _Choice:
+    """Prefer a level set that is flat given the outer coordinates; else cover it with charts."""
+    if problem.value is None:
+        return _Choice(problem, rows, {None: fewest_outer(problem, lambda left: left) or ()})
+    flat = fewest_outer(problem, on_plane)
+    solvable = involved([problem.value], problem.free)
+    is_cheap = flat is not None and len(flat) <= min(len(solvable) - 1, MOST_NESTED)
+    if flat is not None and (is_cheap or len(solvable) > _MOST_CHARTS):
+        return _Choice(problem, rows, {None: flat})
+    solvable = solvable if len(solvable) <= _MOST_CHARTS else solvable[-1:]
+    charts = _Choice(problem, rows, {s: fewest_outer(problem, at_root(s)) or () for s in solvable})
+    # A lattice rule cannot follow the peaks that a single chart has, so a tie goes to the charts.
+    if flat is not None and len(flat) + (len(flat) > MOST_NESTED) <= charts.effort[0]:
+        return _Choice(problem, rows, {None: flat})
+    return charts
+
+
+def _assemble(original: Problem, choice: _Choice) -> Call:
+    problem = choice.problem
+    if len(choice.outer) == 1:
+        ((solved, outer),) = choice.outer.items()
+        return _ordered(original, problem, choice.rows, outer, solved)
+    # Chart j has the share of the squared gradient that coordinate j carries, in units of its
+    # own spread. The share vanishes where the chart turns vertical, and the shares add up to 1.
+    assert problem.value is not None
+    scales = [Symbol(f"s{number}", positive=True) for number in range(1, len(problem.free) + 1)]
+    squares = {
+        s: (c * problem.value.diff(s)) ** 2 for s, c in zip(problem.free, scales, strict=True)
+    }
+    scaled = replace(problem, known=(*problem.known, *scales))
+    axes = {s: tuple(S(int(s == other)) for other in problem.free) for s in problem.free}
+    charts = []
+    for solved, outer in choice.outer.items():
+        weight = problem.weight * squares[solved] / sympy.Add(*squares.values())
+        charts.append(_ordered(scaled, replace(scaled, weight=weight), axes, outer, solved))
+    rows = tuple(choice.rows[symbol] for symbol in problem.free)
+    return coordinates.framed(original, rows, call("Scales", added(charts)))
+
+
+def _ordered(
+    original: Problem,
+    problem: Problem,
+    rows: dict[Symbol, Row],
+    outer: Outer,
+    solved: Symbol | None,
+) -> Call:
+    """Put the outer coordinates first, then the equation's, and build the steps."""
+    equation = () if problem.value is None else involved([problem.value], problem.free)
+    order = tuple(dict.fromkeys((*outer, *([solved] if solved else equation), *problem.free)))
+    step = build(replace(problem, free=order), len(outer)).step
+    return coordinates.framed(original, tuple(rows[symbol] for symbol in order), step)

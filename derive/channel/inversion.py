@@ -1,0 +1,198 @@
+"""Solving an equation for one coordinate, layer by layer from the outside in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import sympy
+from sympy import Expr, S, Symbol
+
+from derive.analysis.inverses import T
+from derive.analysis.polynomials import is_small
+from derive.channel.algebra import degree, linear_parts, singular_bases
+from derive.channel.functions import Inverse, Logit, Power, Probit, Side, Softminus
+from derive.channel.monotone import monotone_pieces
+from derive.channel.program import Call, Formula, call
+from derive.language import nodes
+
+Branch = tuple[Expr, Expr]  # A root, and its derivative in the target up to sign.
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The branches of an inverse, or None where the roots must be searched for.
+
+    Branches appear, meet or run off to infinity only at zeros of the `guards`.
+    """
+
+    branches: tuple[Branch, ...] | None
+    guards: tuple[Expr, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Layer:
+    """An equation has become inner = root, for each of the branches."""
+
+    inner: Expr
+    branches: tuple[Branch, ...]
+    guards: tuple[Expr, ...] = ()
+
+
+_ROOT_TWO_PI = sympy.sqrt(2 * sympy.pi)
+# For each monotone function: its inverse, the derivative of that, and the ends of its range.
+_INVERSES: dict[type, tuple[Callable[[Expr], Expr], Callable[[Expr], Expr], tuple[int, ...]]] = {
+    sympy.exp: (sympy.log, lambda t: 1 / t, (0,)),
+    sympy.log: (sympy.exp, sympy.exp, ()),
+    sympy.tanh: (sympy.atanh, lambda t: 1 / ((1 - t) * (1 + t)), (-1, 1)),
+    sympy.erf: (
+        sympy.erfinv,
+        lambda t: sympy.sqrt(sympy.pi) / 2 * sympy.exp(sympy.erfinv(t) ** 2),
+        (-1, 1),
+    ),
+    nodes.Sigmoid: (Logit, lambda t: 1 / (t * (1 - t)), (0, 1)),
+    nodes.Softplus: (Softminus, lambda t: 1 / nodes.Sigmoid(Softminus(t)), (0,)),
+    nodes.Phi: (Probit, lambda t: _ROOT_TWO_PI * sympy.exp(Probit(t) ** 2 / 2), (0, 1)),
+}
+
+
+@lru_cache(maxsize=4096)
+def invert(expr: Expr, symbol: Symbol, target: Expr) -> Solution:
+    """Solve expr = target for `symbol`."""
+    if expr == symbol:
+        return Solution(((target, S.One),))
+    layer = next(filter(None, (rule(expr, symbol, target) for rule in _RULES)), None)
+    if layer is None:
+        return Solution(None, _turning_guards(expr, symbol, target))
+    branches: list[Branch] | None = []
+    guards = list(layer.guards)
+    for root, stretch in layer.branches:
+        if root.has(S.NaN, S.ImaginaryUnit, S.ComplexInfinity, S.Infinity, S.NegativeInfinity):
+            continue
+        if not root.free_symbols and root.is_number and not root.evalf().is_real:
+            continue
+        inner = invert(layer.inner, symbol, root)
+        guards += inner.guards
+        if inner.branches is None or branches is None:
+            branches = None
+        else:
+            branches += [(deeper, stretch * more) for deeper, more in inner.branches]
+    return Solution(None if branches is None else tuple(branches), tuple(dict.fromkeys(guards)))
+
+
+def root_finder(
+    expr: Expr, symbol: Symbol, target: Expr, known: tuple[Symbol, ...], stretch: bool
+) -> Call:
+    """Return the routine that finds the roots; with `stretch` their Jacobians too."""
+    branches = invert(expr, symbol, target).branches
+    if branches is None:
+        body = (expr - target, expr.diff(symbol))
+        return call("Scan", Formula("residual", (*known, symbol), body))
+    if not stretch:
+        pairs = tuple((root, S.One) for root in dict.fromkeys(root for root, _ in branches))
+        return call("Explicit", Formula("border", known, pairs))
+    pairs = tuple((root, _size(slope)) for root, slope in branches)
+    return call("Explicit", Formula("roots", known, pairs))
+
+
+def _size(slope: Expr) -> Expr:
+    return slope if slope.is_nonnegative else nodes.Absolute(slope)
+
+
+def _arithmetic(expr: Expr, symbol: Symbol, target: Expr) -> _Layer | None:
+    """Move terms and factors without the symbol to the other side."""
+    if not (expr.is_Add or expr.is_Mul):
+        return None
+    fixed, moving = expr.as_independent(symbol, as_Add=expr.is_Add)
+    if moving == expr:
+        return None
+    if expr.is_Add:
+        return _Layer(moving, ((target - fixed, S.One),))
+    return _Layer(moving, ((target / fixed, 1 / fixed),), (fixed,))
+
+
+def _affine(expr: Expr, symbol: Symbol, target: Expr) -> _Layer | None:
+    parts = linear_parts(expr, {symbol})
+    if parts is None or not parts[0]:
+        return None
+    slope = parts[0][symbol]
+    return _Layer(symbol, (((target - parts[1]) / slope, 1 / slope),), (slope,))
+
+
+def _function(expr: Expr, symbol: Symbol, target: Expr) -> _Layer | None:
+    if type(expr) not in _INVERSES:
+        return None
+    inverse, slope, ends = _INVERSES[type(expr)]
+    branch = inverse(target), slope(target)
+    return _Layer(expr.args[0], (branch,), tuple(target - end for end in ends))
+
+
+def _power(expr: Expr, symbol: Symbol, target: Expr) -> _Layer | None:
+    if not expr.is_Pow:
+        return None
+    base, exponent = expr.args
+    if not base.has(symbol):
+        scale = sympy.log(base)
+        return _Layer(exponent, ((sympy.log(target) / scale, 1 / (target * scale)),), (target,))
+    if exponent.has(symbol):
+        return None
+    if exponent == -1:
+        return _Layer(base, ((1 / target, target**-2),), (target,))
+    size = nodes.Absolute(target) if exponent.is_odd else target
+    root = Power(size, 1 / exponent)
+    slope = (1 / root if exponent == 2 else Power(size, 1 / exponent - 1)) / exponent
+    if exponent.is_odd:
+        return _Layer(base, ((Side(target) * root, slope),), (target,))
+    branches = ((root, slope), (-root, slope)) if exponent.is_even else ((root, slope),)
+    return _Layer(base, branches, (target,))
+
+
+def _shared_arguments(expr: Expr, symbol: Symbol) -> list[tuple[Expr, Expr]]:
+    """Return the pairs (u, h) with expr = h(u), where h is written in T and lacks the symbol."""
+    inner = [node for node in sympy.preorder_traversal(expr) if node != expr and node.has(symbol)]
+    pairs = [(u, expr.xreplace({u: T})) for u in dict.fromkeys(inner)]
+    return [(u, outer) for u, outer in pairs if not outer.has(symbol)]
+
+
+def _quadratic(expr: Expr, symbol: Symbol, target: Expr) -> _Layer | None:
+    """Solve a ratio of polynomials of degree two at most, by the formula that does not cancel."""
+    for inner, outer in _shared_arguments(expr, symbol):
+        top, bottom = (outer, S.One) if degree(outer, {T}) <= 2 else outer.as_numer_denom()
+        cleared = top - target * bottom
+        if degree(cleared, {T}) > 2 or not is_small(cleared):
+            continue
+        slope = cleared.diff(T)
+        a, b, c = slope.diff(T) / 2, slope.xreplace({T: S.Zero}), cleared.xreplace({T: S.Zero})
+        discriminant = b * b - 4 * a * c
+        gap = b if a == 0 else Power(discriminant, S.Half)
+        half = -(b + Side(b) * gap) / 2
+        roots = [-c / b] if a == 0 else [half / a, -half / a if b == 0 else c / half]
+        branches = tuple((root, bottom.xreplace({T: root}) / gap) for root in roots)
+        return _Layer(inner, branches, (b,) if a == 0 else (a, discriminant))
+    return None
+
+
+def _tabulated(expr: Expr, symbol: Symbol, target: Expr) -> _Layer | None:
+    """Invert a fixed function of one argument numerically, on each monotone piece."""
+    for inner, outer in _shared_arguments(expr, symbol):
+        if outer.free_symbols == {T} and (pieces := monotone_pieces(outer)) is not None:
+            roots = [Inverse(sympy.Lambda(T, outer), *ends, target) for ends in pieces.intervals]
+            branches = tuple((root, 1 / outer.diff(T).xreplace({T: root})) for root in roots)
+            return _Layer(inner, branches, tuple(target - value for value in pieces.end_values))
+    return None
+
+
+def _turning_guards(expr: Expr, symbol: Symbol, target: Expr) -> tuple[Expr, ...]:
+    """Return what is known of where searched roots meet. Refinement finds the other places."""
+    if isinstance(expr, sympy.sin | sympy.cos):
+        return target - 1, target + 1
+    if degree(expr, {symbol}) <= 6 and is_small(expr) and not singular_bases(expr):
+        level = sympy.Dummy(real=True)
+        polynomial = sympy.Poly(expr - level, symbol)
+        if len(polynomial.free_symbols) <= 4:
+            return polynomial.LC(), polynomial.discriminant().xreplace({level: target})
+    return ()
+
+
+_RULES = (_affine, _arithmetic, _function, _power, _quadratic, _tabulated)

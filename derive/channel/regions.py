@@ -1,0 +1,132 @@
+"""The probability of a region, where that needs no quadrature: boxes and intervals."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import sympy
+from sympy import Expr, S
+
+from derive.analysis.polynomials import clean_constant
+from derive.channel import guards
+from derive.channel.algebra import involved, linear_parts, singular_bases
+from derive.channel.inversion import invert, root_finder
+from derive.channel.problem import Problem, Signs
+from derive.channel.program import Built, Call, added, call
+from derive.language import nodes
+from derive.language.numeric import evaluate
+
+MOST_EXACT_FORMS = 4  # A box in more forms than this may need a lattice rule.
+
+Row = tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class _Face:
+    """Condition number `position` is positive where side * (row . x - cut) is."""
+
+    position: int
+    cut: Expr
+    side: int
+
+
+def is_direct(problem: Problem) -> bool:
+    """Tell whether the mass of a problem without an equation needs no quadrature."""
+    if not problem.is_closed(problem.weight):
+        return False
+    return len(involved(problem.conditions, problem.free)) <= 1 or _faces(problem) is not None
+
+
+def region(problem: Problem) -> Built:
+    """Return the step for a direct problem whose conditions all involve free coordinates."""
+    if not problem.conditions:
+        return Built(Call("everything"))
+    faces = _faces(problem)
+    return _intervals(problem) if faces is None else _boxes(problem, faces)
+
+
+def _faces(problem: Problem) -> dict[Row, list[_Face]] | None:
+    """Group the open conditions by direction, if they are affine in independent directions."""
+    faces: dict[Row, list[_Face]] = {}
+    for position, condition in enumerate(problem.conditions):
+        if problem.is_closed(condition):
+            continue
+        parts = linear_parts(condition, problem.free)
+        if parts is None or not parts[0]:
+            return None
+        row = [parts[0].get(symbol, S.Zero) for symbol in problem.free]
+        lead = next(entry for entry in row if entry != 0)
+        lead = lead if lead.is_number else S.One
+        direction = tuple(clean_constant(e / lead) if e.is_number else e / lead for e in row)
+        face = _Face(position, -parts[1] / lead, nodes.constant_sign(lead))
+        faces.setdefault(direction, []).append(face)
+    return faces if _are_independent(list(faces)) else None
+
+
+def _are_independent(rows: list[Row]) -> bool:
+    if len(rows) <= 1:
+        return True
+    symbols = sorted({s for row in rows for entry in row for s in entry.free_symbols}, key=str)
+    point = {symbol: 0.37 + 0.113 * number for number, symbol in enumerate(symbols)}
+    matrix = np.array([[float(e if e.is_number else evaluate(e, point)) for e in r] for r in rows])
+    return bool(np.isfinite(matrix).all() and np.linalg.matrix_rank(matrix, 1e-12) == len(rows))
+
+
+def _boxes(problem: Problem, faces: dict[Row, list[_Face]]) -> Built:
+    """Patterns that differ only in directions with a single face share one call."""
+    groups: dict[tuple[tuple[Expr, ...], ...], list[str]] = {}
+    for signs in problem.patterns:
+        cuts, digits = zip(*(_interval(own, signs) for own in faces.values()), strict=True)
+        groups.setdefault(cuts, []).append("".join(digits))
+    steps = [_box_step(problem, tuple(faces), cuts, cells) for cuts, cells in groups.items()]
+    found = [a.cut - b.cut for own in faces.values() for a, b in combinations(own, 2)]
+    found += [sympy.Add(*row) for row in faces if sum(entry != 0 for entry in row) == 1]
+    return Built(added(steps), guards.simplified(found))
+
+
+def _interval(faces: list[_Face], signs: Signs) -> tuple[tuple[Expr, ...], str]:
+    """Return the cuts of one direction, and which interval between them a pattern means."""
+    lows = [face.cut for face in faces if face.side == signs[face.position]]
+    highs = [face.cut for face in faces if face.side != signs[face.position]]
+    if not lows:
+        return (nodes.Minimum(*highs),), "0"
+    low = nodes.Maximum(*lows)
+    return (low, nodes.Maximum(low, nodes.Minimum(*highs))) if highs else (low,), "1"
+
+
+def _box_step(
+    problem: Problem, rows: tuple[Row, ...], cuts: tuple[tuple[Expr, ...], ...], cells: list[str]
+) -> Call:
+    if len(rows) == 1:
+        ends = (None, *cuts[0], None)
+        bodies = [(rows[0], ends[int(cell)], ends[int(cell) + 1]) for cell in cells]
+        return added([call("Band", problem.formula("band", body)) for body in bodies])
+    careful = Call("nested_box" if len(rows) <= MOST_EXACT_FORMS else "large_box")
+    return call("Boxes", problem.formula("faces", (rows, cuts)), " ".join(sorted(cells)), careful)
+
+
+def _intervals(problem: Problem) -> Built:
+    symbol, known = problem.free[0], problem.known
+    # At a pole or a branch point a condition can change sign without vanishing.
+    borders = guards.simplified(
+        base
+        for condition in problem.conditions
+        for base in singular_bases(condition)
+        if base.has(symbol)
+    )
+    borders = (*problem.conditions, *borders)
+    finders = tuple(root_finder(b, symbol, S.Zero, known, stretch=False) for b in borders)
+    values = problem.formula("conditions", problem.conditions, symbol)
+    step = call("Intervals", finders, values, problem.patterns)
+    return Built(step, guards.past_integral(borders, symbol))
+
+
+def searches(problem: Problem) -> int:
+    """Return how many of the conditions of a direct problem have no explicit borders."""
+    if _faces(problem) is not None:
+        return 0
+    (symbol,) = involved(problem.conditions, problem.free)
+    moving = [condition for condition in problem.conditions if condition.has(symbol)]
+    return sum(invert(condition, symbol, S.Zero).branches is None for condition in moving)

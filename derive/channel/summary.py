@@ -1,0 +1,111 @@
+"""What a program costs and how accurate it is, in numbers and in words."""
+
+from __future__ import annotations
+
+from derive.channel.program import Call
+
+EXACT_TOLERANCE = 1e-8
+BOX_TOLERANCE = 1e-3
+LATTICE_TOLERANCE = 1e-2
+
+_WORDS = {
+    "Relabel": "undo the outer map, branch by branch",
+    "Levels": "sum over the levels of a floor",
+    "Level": "solve for the level of a floor",
+    "Scales": "cover the level set with one chart for each coordinate",
+    "Product": "integrate a product of powers in logarithmic coordinates",
+    "Quadratic": "invert the Laplace transform of a quadratic form along a contour",
+    "Lattice": "average over a lattice rule",
+    "Integrate": "integrate by adaptive quadrature that follows each sample's Gaussian",
+    "Scan": "find roots numerically",
+    "Solve": "take the Gaussian density at each root of the equation",
+    "Weight": "multiply by a weight",
+    "Intervals": "add the normal probabilities of intervals",
+    "Band": "take the normal probability of a band",
+    "Boxes": "take the probability of orthants or boxes by Plackett's identity",
+}
+# Each routine's own cost, and how many times it runs the steps below it.
+_COSTS = {
+    "Integrate": (300, 150),
+    "Lattice": (4000, 4000),
+    "Levels": (20, 20),
+    "Relabel": (2, 2),
+    "Solve": (2, 2),
+    "Scan": (150, 1),
+    "Band": (3, 1),
+    "Intervals": (25, 1),
+}
+_APPROXIMATE = {"Integrate", "Lattice", "Levels", "Scan", "Boxes", "Product", "Quadratic"}
+
+
+def _names(program: Call) -> set[str]:
+    return {step.name for step in program.walk()}
+
+
+def is_approximate(program: Call) -> bool:
+    """Tell whether any step leaves out mass that is far from the mean."""
+    return bool(_names(program) & _APPROXIMATE)
+
+
+def cost(step: Call) -> int:
+    """Return the rough cost of one sample, in evaluations of the normal distribution function."""
+    below = [cost(child) for child in step.children()]
+    if step.name == "Boxes" and step.arguments:
+        return int(20 * 6 ** (min(len(step.arguments[0].body[0]), 5) - 2))
+    if step.name in ("Labels", "Require"):
+        return max(below)
+    own, repeats = _COSTS.get(step.name, (0, 1))
+    return max(1, own + repeats * sum(below))
+
+
+def integrals(step: Call) -> int:
+    """Return the greatest number of nested numerical integrals."""
+    below = max(map(integrals, step.children()), default=0)
+    if step.name == "Lattice" and step.arguments:
+        return below + int(step.arguments[0])
+    return below + (step.name == "Integrate")
+
+
+def tolerance(program: Call) -> float:
+    """Return the accuracy that the module states."""
+    names = _names(program)
+    if "Lattice" in names:
+        return LATTICE_TOLERANCE
+    return BOX_TOLERANCE if "large_box" in names else EXACT_TOLERANCE
+
+
+def method(program: Call) -> str:
+    """Return a few words on how the kernel is computed."""
+    names, depth = _names(program), integrals(program)
+    if "Lattice" in names:
+        return f"a lattice rule over {depth} coordinates"
+    if depth:
+        return f"adaptive quadrature over {depth} coordinate{'s' * (depth > 1)}"
+    if "Boxes" in names:
+        return "Gaussian densities and orthant probabilities"
+    return "Gaussian densities at numerical roots" if "Scan" in names else "closed form"
+
+
+def accuracy(program: Call) -> str:
+    """Return the statement of accuracy."""
+    names, text = _names(program), f"{tolerance(program):.0e}".replace("e-0", "e-")
+    if "large_box" in names and "Lattice" not in names:
+        text += ", and 1e-8 where V is diagonal and the forms are coordinates"
+    if is_approximate(program):
+        text += "; a sample whose error estimate is larger raises an AccuracyWarning"
+    return text
+
+
+def steps(program: Call) -> tuple[str, ...]:
+    """Return a line for each kind of piece: its labels and what is done for it."""
+    kinds: dict[str, list[str]] = {}
+    for piece in program.walk():
+        if piece.note:
+            words = dict.fromkeys(_WORDS[s.name] for s in piece.walk() if s.name in _WORDS)
+            kinds.setdefault("; ".join(words) or "a constant probability", []).append(piece.note)
+    lines = []
+    for words, notes in kinds.items():
+        distinct = list(dict.fromkeys(notes))
+        more = f" and {len(distinct) - 4} more" if len(distinct) > 4 else ""
+        lines.append(f"Where {', '.join(distinct[:4])}{more}: {words}.")
+    return tuple(lines)

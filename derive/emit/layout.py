@@ -1,0 +1,71 @@
+"""Breaking nested brackets over lines."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Group:
+    """Items between brackets; `opening` holds the name of a call too."""
+
+    opening: str
+    items: tuple[Group | Text | str, ...]
+    closing: str = ")"
+
+
+@dataclass(frozen=True)
+class Text:
+    """A string literal, which may be continued on further lines."""
+
+    value: str
+
+
+Node = Group | Text | str
+
+
+def literal(value: Any) -> Node:
+    """Return the source of a number, a string, None or nested tuples of them."""
+    if isinstance(value, tuple):
+        return Group("(", tuple(map(literal, value)))
+    if isinstance(value, str):
+        return Text(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'float("{value}")'
+    return repr(float(value) if isinstance(value, float) else value)
+
+
+def _quoted(value: str) -> str:
+    return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def flat(node: Node) -> str:
+    """Return the source on one line."""
+    if isinstance(node, Group):
+        comma = "," if node.opening == "(" and len(node.items) == 1 else ""
+        return node.opening + ", ".join(map(flat, node.items)) + comma + node.closing
+    return _quoted(node.value) if isinstance(node, Text) else node
+
+
+def lines(node: Node, indent: int = 0, before: str = "", after: str = "") -> list[str]:
+    """Return the source between `before` and `after`, on as many lines as it needs."""
+    pad, inner = " " * indent, " " * (indent + 4)
+    whole = pad + before + flat(node) + after
+    if len(whole) <= WIDTH or isinstance(node, str):
+        return [whole]
+    if isinstance(node, Text):
+        chunks = textwrap.wrap(node.value, WIDTH - indent - 12, drop_whitespace=False)
+        return [f"{pad}{before}(", *(inner + _quoted(c) for c in chunks), f"{pad}){after}"]
+    body: list[str] = []
+    is_packed = all(len(flat(item)) < 28 for item in node.items)
+    for item in node.items:
+        if is_packed and body and len(body[-1]) + len(flat(item)) + 2 <= WIDTH:
+            body[-1] += f" {flat(item)},"
+        else:
+            body += lines(item, indent + 4, after=",")
+    return [pad + before + node.opening, *body, pad + node.closing + after]

@@ -1,0 +1,139 @@
+"""Gathering the numerical routines that a module needs from `derive.templates`."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+
+# In an order in which every file follows those that it imports.
+FILES = (
+    "moments",
+    "steps",
+    "interface",
+    "labels",
+    "bands",
+    "plackett",
+    "boxes",
+    "quadrature",
+    "tails",
+    "roots",
+    "solving",
+    "nested",
+    "lattice",
+)
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A top-level statement: its text with the comments and blank lines before it."""
+
+    names: frozenset[str]
+    uses: frozenset[str]
+    text: str
+    is_block: bool
+
+
+@dataclass(frozen=True)
+class _File:
+    summary: str
+    imports: dict[str, tuple[str, str]]  # For each name: the module, and the attribute if any.
+    definitions: tuple[Definition, ...]
+
+
+def read(name: str) -> str:
+    """Return the text of a file of the templates."""
+    return resources.files("derive.templates").joinpath(name).read_text(encoding="utf-8")
+
+
+def names_in(tree: ast.AST) -> frozenset[str]:
+    """Return the names that some code reads and does not bind itself."""
+    nodes = list(ast.walk(tree))
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    bound = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    bound |= {node.id for node in names if isinstance(node.ctx, ast.Store)}
+    bound -= {
+        n.target.id
+        for n in nodes
+        if isinstance(n, ast.AnnAssign) and isinstance(n.target, ast.Name)
+    }
+    return frozenset(node.id for node in names if isinstance(node.ctx, ast.Load)) - bound
+
+
+@cache
+def parsed(name: str) -> _File:
+    """Return a file of routines, split into its imports and its definitions."""
+    source = read(f"{name}.py")
+    tree, lines = ast.parse(source), source.splitlines()
+    imports: dict[str, tuple[str, str]] = {}
+    definitions = []
+    for before, node in zip(tree.body, tree.body[1:], strict=False):
+        if isinstance(node, ast.Import):
+            imports |= {a.asname or a.name: (a.name, "") for a in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            if not node.level and node.module != "__future__":
+                imports |= {a.name: (node.module or "", a.name) for a in node.names}
+        else:
+            text = "\n".join(lines[before.end_lineno : node.end_lineno]).strip("\n")
+            is_block = isinstance(node, ast.FunctionDef | ast.ClassDef)
+            definitions.append(Definition(_defined(node), names_in(node), text, is_block))
+    return _File(ast.get_docstring(tree) or "", imports, tuple(definitions))
+
+
+def _defined(node: ast.stmt) -> frozenset[str]:
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return frozenset([node.name])
+    names = (n for n in ast.walk(node) if isinstance(n, ast.Name))
+    return frozenset(n.id for n in names if isinstance(n.ctx, ast.Store))
+
+
+def gather(wanted: Iterable[str]) -> tuple[str, list[str]]:
+    """Return the import block and the sections that define `wanted` and all that it uses."""
+    files = [parsed(name) for name in FILES]
+    index = {name: d for file in files for d in file.definitions for name in d.names}
+    needed, pending = set(), list(wanted)
+    while pending:
+        if (name := pending.pop()) not in needed:
+            needed.add(name)
+            pending += index[name].uses if name in index else ()
+    imports = {
+        name: item for file in files for name, item in file.imports.items() if name in needed
+    }
+    kept = [(file, [d for d in file.definitions if d.names & needed]) for file in files]
+    return _import_block(imports), [_section(file, some) for file, some in kept if some]
+
+
+def heading(text: str) -> str:
+    """Return the comment that opens a section."""
+    return "\n".join(["# " + "-" * 98, *(f"# {line}".rstrip() for line in text.splitlines())])
+
+
+def _section(file: _File, definitions: list[Definition]) -> str:
+    text, after_block = heading(file.summary), True
+    for definition in definitions:
+        text += ("\n\n\n" if after_block or definition.is_block else "\n") + definition.text
+        after_block = definition.is_block
+    return text
+
+
+def _import_block(imports: dict[str, tuple[str, str]]) -> str:
+    """Return the imports in the order of isort: the standard library, then the others."""
+    blocks = []
+    for standard in (True, False):
+        own = {
+            name: item
+            for name, item in sorted(imports.items())
+            if (item[0].split(".")[0] in sys.stdlib_module_names) == standard
+        }
+        plain = [(module, name) for name, (module, attribute) in own.items() if not attribute]
+        lines = [f"import {m}" + f" as {name}" * (name != m) for m, name in sorted(plain)]
+        for module in sorted({module for module, attribute in own.values() if attribute}):
+            names = [
+                attribute for source, attribute in own.values() if source == module and attribute
+            ]
+            lines.append(f"from {module} import {', '.join(names)}")
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks)

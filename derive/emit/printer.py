@@ -1,0 +1,191 @@
+"""Printing expressions as NumPy code, in short lines. An unknown function is an error."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+import sympy
+from sympy import Expr, S
+
+from derive.channel import functions
+from derive.language import nodes
+
+_LONGEST = 64  # A longer subexpression gets a name.
+_SUM, _PRODUCT, _POWER, _ATOM = range(4)
+
+_PATTERNS: dict[type, str] = {
+    sympy.exp: "np.exp({0})",
+    sympy.log: "np.log({0})",
+    sympy.sin: "np.sin({0})",
+    sympy.cos: "np.cos({0})",
+    sympy.tanh: "np.tanh({0})",
+    sympy.sinh: "np.sinh({0})",
+    sympy.cosh: "np.cosh({0})",
+    sympy.atanh: "np.arctanh({0})",
+    sympy.erf: "special.erf({0})",
+    sympy.erfc: "special.erfc({0})",
+    sympy.erfinv: "special.erfinv({0})",
+    sympy.Abs: "np.abs({0})",
+    sympy.sign: "np.sign({0})",
+    nodes.Sign: "np.sign({0})",
+    nodes.Absolute: "np.abs({0})",
+    nodes.Step: "np.heaviside({0}, 0.0)",
+    nodes.Floor: "np.floor({0})",
+    nodes.Where: "np.where({0} != 0, {1}, {2})",
+    nodes.Bernoulli: "np.heaviside({0} - special.ndtr({1}), 0.0)",
+    nodes.Sigmoid: "special.expit({0})",
+    nodes.Softplus: "np.logaddexp(0.0, {0})",
+    nodes.Phi: "special.ndtr({0})",
+    functions.Side: "np.copysign(1.0, {0})",
+    functions.Logit: "special.logit({0})",
+    functions.Probit: "special.ndtri({0})",
+    functions.Softminus: "np.add({0}, np.log(-np.expm1(-({0}))))",
+}
+_LOGARITHMS = {nodes.Sigmoid: "special.log_expit({0})", nodes.Phi: "special.log_ndtr({0})"}
+
+Code = tuple[str, int]  # Source, and how tightly it binds.
+
+
+def number(value: Expr) -> str:
+    """Return a constant as a Python literal."""
+    if value.is_Integer and abs(value) < 2**53:
+        return str(value)
+    real = float(value.evalf(25)) if value.is_extended_real is not False else math.nan
+    return repr(real).replace("inf", "np.inf").replace("nan", "np.nan")
+
+
+class Printer:
+    """Prints the expressions of one function. Repeated and long parts go to `assignments`."""
+
+    def __init__(self, exprs: Iterable[Expr], name_function: Callable[[sympy.Lambda], str]):
+        self.assignments: list[str] = []
+        self._name_function = name_function
+        self._names: dict[Expr, str] = {}
+        self._uses: Counter[Expr] = Counter()
+        pending = list(exprs)
+        while pending:
+            expr = pending.pop()
+            self._uses[expr] += 1
+            if self._uses[expr] == 1 and not isinstance(expr, sympy.Lambda):
+                pending += expr.args
+
+    def print(self, expr: Expr, binding: int = _SUM) -> str:
+        """Return the source of `expr`, in brackets if it binds less tightly than asked."""
+        if expr in self._names:
+            return self._names[expr]
+        code = self._code(expr)
+        if self._uses[expr] > 1 and expr.args and not expr.is_number:
+            self._names[expr] = self._named(code[0])
+            return self._names[expr]
+        return self._bound(code, binding)
+
+    def _bound(self, code: Code, binding: int) -> str:
+        text, own = code
+        if len(text) > _LONGEST:
+            return self._named(text)
+        return f"({text})" if own < binding else text
+
+    def _named(self, text: str) -> str:
+        name = f"a{len(self.assignments) + 1}"
+        self.assignments.append(f"{name} = {text}")
+        return name
+
+    def _short(self, text: str, room: int) -> str:
+        return self._named(text) if len(text) > room else text
+
+    def _code(self, expr: Expr) -> Code:
+        if expr.is_Symbol:
+            return expr.name, _ATOM
+        if expr.is_number and not expr.has(functions.Unpublished):
+            text = number(expr)
+            return text, _SUM if text.startswith("-") else _ATOM
+        if expr.is_Add:
+            return self._sum(expr), _SUM
+        if expr.is_Mul or (expr.is_Pow and expr.exp.is_number and expr.exp < 0):
+            return self._product(expr)
+        if expr.is_Pow or isinstance(expr, functions.Power):
+            return self._power(*expr.args, guarded=not expr.is_Pow)
+        return self._call(expr), _ATOM
+
+    def _chain(self, first: str, rest: Iterable[tuple[str, str]]) -> str:
+        text = first
+        for operator, operand in rest:
+            text = f"{self._short(text, 82 - len(operand))} {operator} {operand}"
+        return text
+
+    def _sum(self, expr: Expr) -> str:
+        terms = sorted(expr.as_ordered_terms(), key=lambda term: term.could_extract_minus_sign())
+        rest = (
+            ("-", self.print(-term, _PRODUCT))
+            if term.could_extract_minus_sign()
+            else ("+", self.print(term, _PRODUCT))
+            for term in terms[1:]
+        )
+        return self._chain(self.print(terms[0]), rest)
+
+    def _product(self, expr: Expr) -> Code:
+        factors = expr.as_ordered_factors()
+        is_constant = [f.is_number and not f.has(functions.Unpublished) for f in factors]
+        scale = sympy.Mul(
+            *(f for f, constant in zip(factors, is_constant, strict=True) if constant)
+        )
+        above, below = [] if scale in (1, -1) else [number(abs(scale))], []
+        for factor in (f for f, constant in zip(factors, is_constant, strict=True) if not constant):
+            if factor.is_Pow and factor.exp.is_number and factor.exp < 0:
+                below.append(self.print(factor.base**-factor.exp, _POWER))
+            else:
+                above.append(self.print(factor, _POWER))
+        first, *others = above or ["1"]
+        sign = "-" if scale.is_extended_negative else ""
+        rest = [*(("*", f) for f in others), *(("/", f) for f in below)]
+        return self._chain(sign + first, rest), _SUM if sign else _PRODUCT
+
+    def _power(self, base: Expr, exponent: Expr, guarded: bool) -> Code:
+        if exponent == S.Half:
+            return f"np.sqrt({self.print(base)})", _ATOM
+        text = self.print(base, _ATOM)
+        if not exponent.is_Integer:
+            return (
+                f"{self._short(text, 40)} ** {self._short(self.print(exponent, _ATOM), 40)}",
+                _POWER,
+            )
+        if guarded:
+            text = text if text.isidentifier() else self._named(text)
+            return f"np.where({text} >= 0, {text} ** {float(exponent)}, np.nan)", _ATOM
+        if exponent == 2:
+            return f"{text} ** 2", _POWER
+        # NumPy's general power is very slow for a negative base, so square repeatedly.
+        text = text if text.isidentifier() else self._named(text)
+        half = text if exponent < 4 else self._bound(self._power(base, exponent // 2, False), _ATOM)
+        return (f"{half} ** 2 * {text}", _PRODUCT) if exponent % 2 else (f"{half} ** 2", _POWER)
+
+    def _call(self, expr: Expr) -> str:
+        if isinstance(expr, functions.Inverse):
+            ends = ", ".join(map(number, expr.args[1:3]))
+            target = self._short(self.print(expr.args[3]), 16)
+            return f"inverse({self._name_function(expr.args[0])}, {ends}, {target})"
+        if isinstance(expr, functions.LogOf):
+            (inner,) = expr.args
+            if type(inner) in _LOGARITHMS:
+                return _LOGARITHMS[type(inner)].format(self.print(inner.args[0]))
+            return f"np.log({self.print(inner)})"
+        if isinstance(expr, nodes.Maximum | nodes.Minimum | nodes.Argmax):
+            return self._extremum(expr)
+        pattern = _PATTERNS[type(expr)]
+        room = (86 - len(pattern)) // pattern.count("{")
+        return pattern.format(*(self._short(self.print(arg), room) for arg in expr.args))
+
+    def _extremum(self, expr: Expr) -> str:
+        name = "np.minimum" if isinstance(expr, nodes.Minimum) else "np.maximum"
+        best, *others = (self._short(self.print(arg), 30) for arg in expr.args)
+        position = "1.0"
+        for count, other in enumerate(others, 2):
+            if isinstance(expr, nodes.Argmax):
+                position = self._named(f"np.where({other} > {best}, {count}.0, {position})")
+                if count == len(expr.args):
+                    return position
+            best = f"{name}({best}, {other})"
+            best = self._short(best, 30) if count < len(expr.args) else best
+        return best

@@ -1,0 +1,199 @@
+"""Input checks, chunking, and the passes that widen the search for samples in the tails."""
+
+from __future__ import annotations
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .moments import Array, Index, Moments, pick, pull_back
+from .steps import State, Step
+
+MARGIN = 48.0  # Mass this far beyond the bulk, in squared standard deviations, is left out.
+FIRST_REACH, LAST_REACH = MARGIN + 16, 1e15
+INFINITE = 1e4  # Stands for the logarithm of an infinite density while masses are added.
+BLOCK = 1 << 16
+
+
+class AccuracyWarning(RuntimeWarning):
+    """Refinement stopped short of the stated accuracy for some samples."""
+
+
+class Kernel(NamedTuple):
+    """A link's steps, with the sizes and the accuracy that they are run at.
+
+    `approximate` says whether any step leaves out what is beyond its reach.
+    """
+
+    step: Step
+    indices: int
+    noise: int
+    tolerance: float
+    approximate: bool
+    chunk: int
+
+
+class Batch(NamedTuple):
+    """Labels (n,), means (n, p) and covariances (n, p, p); n may be 1 for all but the labels."""
+
+    y: Array
+    omega: Array
+    V: Array
+
+    def take(self, index: Index | slice) -> Batch:
+        """Some of the samples."""
+        omega, V = (a if len(a) == 1 else a[index] for a in (self.omega, self.V))
+        return Batch(self.y[index], omega, V)
+
+
+def finite_array(name: str, value: ArrayLike, tail: tuple[int, ...]) -> Array:
+    """Return `value` as finite floats whose last axes are `tail`, or say what is wrong."""
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind in "cSU":
+            raise TypeError
+        array = np.asarray(array, dtype=float)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be an array of real numbers") from None
+    if (array.ndim == 0 and set(tail) == {1}) or (array.shape == (0,) and len(tail) == 1):
+        array = array.reshape(array.shape + tail)
+    if array.ndim < len(tail) or array.shape[array.ndim - len(tail) :] != tail:
+        wanted = ", ".join(["...", *map(str, tail)])
+        raise ValueError(f"{name} must have shape ({wanted}), not {array.shape}")
+    if array.size and not (np.isfinite(array.min()) and np.isfinite(array.max())):
+        raise ValueError(f"{name} must be finite, but holds NaN or infinity")
+    return array
+
+
+def checked(
+    y: ArrayLike, omega: ArrayLike | None, V: ArrayLike | None, p: int
+) -> tuple[Batch, tuple[int, ...]]:
+    """Return the inputs as one flat batch, and the shape that they broadcast to."""
+    labels = finite_array("y", y, ())
+    means = np.zeros(p) if omega is None else finite_array("omega", omega, (p,))
+    covariances = np.eye(p) if V is None else finite_array("V", V, (p, p))
+    shapes = labels.shape, means.shape[:-1], covariances.shape[:-2]
+    try:
+        shape = np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise ValueError(f"the batch shapes of y, omega and V do not broadcast: {shapes}") from None
+
+    def flat(array: Array, tail: tuple[int, ...]) -> Array:
+        shared = array.size == np.prod(tail)
+        return (array if shared else np.broadcast_to(array, shape + tail)).reshape(-1, *tail)
+
+    labels = np.broadcast_to(labels, shape).reshape(-1)
+    return Batch(labels, flat(means, (p,)), flat(covariances, (p, p))), shape
+
+
+def whiten(V: Array, noise: int) -> tuple[Array, Array]:
+    """Return the Cholesky factor of V, extended by the noise, and the map from z back to e."""
+    p = V.shape[-1]
+    scale = np.sqrt(np.abs(np.einsum("nii->ni", V)))
+    if (np.abs(V - V.swapaxes(1, 2)) > 1e-5 * scale[:, :, None] * scale[:, None]).any():
+        raise ValueError("V must be symmetric and positive definite, but is not symmetric")
+    try:
+        lower = np.linalg.cholesky((V + V.swapaxes(1, 2)) / 2).transpose(1, 2, 0)
+    except np.linalg.LinAlgError:
+        raise ValueError("V must be positive definite") from None
+    factor = np.repeat(np.eye(p + noise)[:, :, None], len(V), axis=2)
+    factor[:p, :p] = lower
+    inverse = np.zeros((p + noise, p, len(V)))
+    for i in range(p):
+        inverse[i, i] = 1.0
+        inverse[i] = (inverse[i] - (lower[i, :i, None] * inverse[:i]).sum(axis=0)) / lower[i, i]
+    return factor, inverse
+
+
+def sweep(kernel: Kernel, batch: Batch, reach: Array, out: list[Array]) -> None:
+    """One pass over a batch, a chunk at a time. `out` gets the fields of Moments, samples first."""
+    p, shared = kernel.indices, whiten(batch.V, kernel.noise) if len(batch.V) == 1 else None
+    chunks = -(-len(batch.y) // kernel.chunk)
+    length = -(-len(batch.y) // chunks)
+    for start in range(0, len(batch.y), length):
+        index = slice(start, start + length)
+        y, omega, V = batch.take(index)
+        factor, inverse = shared or whiten(V, kernel.noise)
+        mean = np.empty((p + kernel.noise, len(y)))
+        mean[:p], mean[p:] = omega.T, 0.0
+        state = State((y,), mean, factor, pick(reach, index), kernel.tolerance / 10)
+        for whole, values in zip(out, pull_back(kernel.step(state), inverse), strict=False):
+            whole[index] = values.T
+
+
+def settle(kernel: Kernel, batch: Batch, out: list[Array], tails: bool) -> Array:
+    """Fill in log Z, g and dg, and return the relative error that is left in each sample.
+
+    The first pass looks at the bulk of the Gaussian. A sample whose mass turns out to lie
+    near the edge of that, or which has none there, is done again with a longer reach.
+    """
+    size = len(batch.y)
+    if not kernel.approximate:
+        sweep(kernel, batch, np.array([FIRST_REACH]), out)
+        return np.zeros(1)
+    log, distance, error = out[0], np.empty(size), np.empty(size)
+    fields, reach = [*out, distance, error], np.full(size, FIRST_REACH)
+    sweep(kernel, batch, reach, fields)
+    margin = MARGIN * min(1.0, np.log(kernel.tolerance) / np.log(1e-8))
+    if not tails:
+        log[distance > FIRST_REACH - 12] = -np.inf
+        return np.zeros(1)
+    while True:
+        needed = np.where(log > -np.inf, distance + margin, np.inf)
+        index = np.flatnonzero((needed > reach) & (reach < LAST_REACH))
+        if not len(index):
+            return np.where(needed > reach, np.where(log > -np.inf, 1.0, 0.0), error)
+        reach[index] = np.minimum(1.05 * needed[index] + 4, 50 * reach[index])
+        again = [np.empty((len(index), *field.shape[1:])) for field in fields]
+        sweep(kernel, batch.take(index), reach[index], again)
+        for field, values in zip(fields, again, strict=True):
+            field[index] = values
+
+
+def rescue(kernel: Kernel, batch: Batch, out: list[Array]) -> None:
+    """Give mass to labels that only rounding has put outside the range, as tanh(20) = 1."""
+    for change in (-2.3e-16, 2.3e-16, -1.2e-7, 1.2e-7):
+        index = np.flatnonzero(out[0] == -np.inf)
+        if not len(index):
+            return
+        lost, again = batch.take(index), [field[index] for field in out]
+        sweep(kernel, lost._replace(y=lost.y * (1 + change)), np.array([2 * FIRST_REACH]), again)
+        for field, values in zip(out, again, strict=True):
+            field[index] = values
+
+
+def evaluate(
+    kernel: Kernel, y: ArrayLike, omega: ArrayLike | None, V: ArrayLike | None, tails: bool = True
+) -> tuple[Array, Array, Array]:
+    """Return log Z_out, g_out and dg_out; a label without mass gives -inf, 0 and 0."""
+    p = kernel.indices
+    batch, shape = checked(y, omega, V, p)
+    size, errors = len(batch.y), []
+    log, g, dg = np.empty(size), np.empty((size, p)), np.empty((size, p, p))
+    for start in range(0, size, BLOCK):
+        index = slice(start, start + BLOCK)
+        out = [log[index], g[index], dg[index]]
+        with np.errstate(all="ignore"):  # NaN marks a branch that does not exist for a sample.
+            error = settle(kernel, batch.take(index), out, tails)
+            if tails and not kernel.approximate and out[0].min() == -np.inf:
+                rescue(kernel, batch.take(index), out)
+        errors += list(error[error > kernel.tolerance])
+        if out[0].min() == -np.inf or out[0].max() > INFINITE / 2:
+            empty = out[0] == -np.inf
+            out[0][out[0] > INFINITE / 2], out[1][empty], out[2][empty] = np.inf, 0.0, 0.0
+    if errors:
+        message = f"{len(errors)} of {size} samples missed the accuracy of {kernel.tolerance:g}"
+        warnings.warn(f"{message}; estimated error up to {max(errors):.0e}", AccuracyWarning, 3)
+    return log.reshape(shape)[()], g.reshape(*shape, p), dg.reshape(*shape, p, p)
+
+
+def possible(y: ArrayLike, result: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+    """Return `result`, unless one of the labels has no mass."""
+    log = np.asarray(result[0])
+    if log.size and log.min() == -np.inf:
+        labels = np.broadcast_to(np.asarray(y, dtype=float), log.shape)[log == -np.inf]
+        others = f" (and {len(labels) - 1} more)" if len(labels) > 1 else ""
+        raise ValueError(f"the link cannot produce the label y = {float(labels[0])!r}{others}")
+    return result

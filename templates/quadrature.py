@@ -1,0 +1,208 @@
+"""Adaptive quadrature over the first free coordinate, for all samples at once.
+
+Each sample has its own panels, in a window of its own Gaussian. Only the panels whose
+error matters to their sample are divided. A panel that ends at a singular point uses nodes
+that are quadratic in the distance from it, which removes a square root there.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .moments import Array, Index, Mask, Moments, mix_groups, mix_rows
+from .steps import State, Step, fix
+
+NODES_AT_ONCE = 8192
+MOST_ROUNDS, MOST_PANELS = 70, 600
+STEEP = 3.0  # A peak is not resolved if the logarithm falls this much to the next node.
+
+
+class Rule(NamedTuple):
+    """Gauss-Lobatto on (0, 1). Columns: no singular end, the left one, the right one, both."""
+
+    nodes: Array
+    log_weights: Array
+    modes: Array
+
+
+@cache
+def lobatto(count: int) -> Rule:
+    """The rule, and the rows that give its middle and its last Legendre coefficients."""
+    legendre = np.polynomial.legendre
+    top = legendre.Legendre.basis(count - 1)
+    x = np.array([-1.0, *np.sort(top.deriv().roots().real), 1.0])
+    weights, u = 1 / (count * (count - 1) * top(x) ** 2), (x + 1) / 2
+    nodes = np.array([u, u * u, u * (2 - u), u * u * (3 - 2 * u)]).T
+    slopes = np.array([np.ones(count), 2 * u, 2 * (1 - u), 6 * u * (1 - u)]).T
+    # A singular end has no weight, so its node moves inside, where it can still see a peak.
+    nodes[0, [1, 3]], nodes[-1, [2, 3]] = 1e-9, 1 - 1e-9
+    degrees = [count // 2 - 1, count // 2, count - 3, count - 2, count - 1]
+    modes = legendre.legvander(x, count - 1)[:, degrees].T * np.sqrt(2.0 * np.c_[degrees] + 1)
+    return Rule(nodes, np.log(np.maximum(weights[:, None] * slopes, 1e-300)), modes)
+
+
+class Panels(NamedTuple):
+    """Intervals, the sample that each belongs to, and the column of the rule for each."""
+
+    owner: Index
+    low: Array
+    high: Array
+    kind: Index
+
+
+def subset(record: Any, index: Any) -> Any:
+    """The same record, for some of its panels."""
+    return type(record)(*(field[..., index] for field in record))
+
+
+def joined(records: Sequence[Any]) -> Any:
+    """One record that holds the panels of several."""
+    fields = zip(*records, strict=True)
+    return type(records[0])(*(np.concatenate(parts, axis=-1) for parts in fields))
+
+
+class Verdict(NamedTuple):
+    """Logarithms of each panel's error and of the mass that a peak could hide; where to cut."""
+
+    error: Array
+    hidden: Array
+    first_cut: Array
+    second_cut: Array
+
+
+def ladder(centre: Array, width: Array, scale: Array, rungs: int = 12) -> list[Array]:
+    """Panel ends at growing distances around a feature much narrower than the Gaussian."""
+    marks = [np.where(width < scale / 4, centre, np.nan)]
+    for rung in range(rungs):
+        offset = 8 * 12.0**rung * width
+        offset = np.where(offset < 2 * scale, offset, np.nan)
+        marks += [centre - offset, centre + offset]
+    return [mark for mark in marks if np.isfinite(mark).any()]
+
+
+def first_panels(
+    state: State, breaks: Sequence[Array], marks: Sequence[Array], limits: tuple[Any, Any]
+) -> Panels:
+    """Cut each sample's window at its singular points, its marks and its mean."""
+    low, high = state.window()
+    low, high = np.maximum(low, limits[0]), np.minimum(high, limits[1])
+    singular = np.array([state.full(point) for point in breaks]).reshape(-1, state.size)
+    crowded = (np.abs(singular - state.mean[0]) < 2 * state.factor[0, 0]).any(axis=0)
+    edges = np.array([low, high, np.where(crowded, low, state.mean[0]), *marks, *singular])
+    edges = np.sort(np.fmin(np.fmax(edges, low), high), axis=0)
+    flags = (edges[:, None] == singular).any(axis=1).astype(np.intp)
+    row, owner = np.nonzero(np.diff(edges, axis=0) > 4e-16 * np.abs(edges[1:]))
+    kind = flags[row, owner] + 2 * flags[row + 1, owner]
+    return Panels(owner, edges[row, owner], edges[row + 1, owner], kind)
+
+
+def hidden_peak(logs: Array, points: Array) -> tuple[Index, Mask, Array]:
+    """Each panel's highest node, whether it is unresolved, and how much higher a peak could be."""
+    count, column = len(logs), np.arange(logs.shape[1])
+    top = logs.argmax(axis=0)
+    middle = np.clip(top, 1, count - 2)
+    left, centre, right = (logs[middle + shift, column] for shift in (-1, 0, 1))
+    height = logs[top, column]
+    steep = height - np.minimum(left, np.minimum(centre, right)) > STEEP
+    # A concave logarithm stays below its secants.
+    before = points[middle, column] - points[middle - 1, column]
+    after = points[middle + 1, column] - points[middle, column]
+    rises = np.array([(centre - left) * after / before, (centre - right) * before / after])
+    rise = np.where(np.isfinite(rises), rises, 0.0).max(axis=0) + centre - height
+    return top, steep, np.fmax(rise, 0.0)
+
+
+def measure(state: State, then: Step, panels: Panels, rule: Rule) -> tuple[Moments, Verdict]:
+    """Integrate over each panel and judge the result."""
+    count, width, column = len(rule.nodes), panels.high - panels.low, np.arange(len(panels.low))
+    points = panels.low + width * rule.nodes[:, panels.kind]
+    part = fix(state.take(np.tile(panels.owner, count)), points.ravel(), then)
+    logs = part.log.reshape(count, -1)
+    weighted = logs + rule.log_weights[:, panels.kind] + np.log(width)
+    sums = mix_rows(part._replace(log=weighted.ravel()), count)
+    modes = np.abs(rule.modes @ np.exp(np.fmax(weighted - sums.log, -700.0)))
+    middle, last = modes[:2].max(axis=0), modes[2:].max(axis=0)
+    # Fast decay of the coefficients shows that the rule, of twice their degree, is far better.
+    error = sums.log + np.log(last * np.clip(10 * last / middle, 0.02, 1.0))
+    top, steep, rise = hidden_peak(logs, points)
+    nearest = part.distance.reshape(count, -1)[top, column] - 2 * rise
+    steep &= nearest < state.full(state.reach)[panels.owner]
+    hidden = np.where(steep, logs[top, column] + rise + np.log(width), -np.inf)
+    zoom = steep & ((logs > logs[top, column] - 10).sum(axis=0) < 4)
+    halves = panels.low + width * np.array([0.5, 0.25, 0.75, 0.5])[panels.kind]
+    before = np.where(top > 2, points[np.maximum(top - 2, 0), column], panels.low)
+    after = np.where(top < count - 3, points[np.minimum(top + 2, count - 1), column], panels.high)
+    cuts = np.where(zoom, before, halves), np.where(zoom, after, halves)
+    full = Moments(*(np.broadcast_to(a, (*a.shape[:-1], len(width))) for a in sums))
+    return full, Verdict(np.fmax(error, -np.inf), hidden, *cuts)
+
+
+def divide(panels: Panels, verdict: Verdict) -> Panels:
+    """Cut panels in up to three. A singular end stays with the piece that touches it."""
+    lows = np.concatenate([panels.low, verdict.first_cut, verdict.second_cut])
+    highs = np.concatenate([verdict.first_cut, verdict.second_cut, panels.high])
+    old = joined([panels] * 3)
+    kind = (old.kind & 1) * (lows == old.low) + (old.kind & 2) * (highs == old.high)
+    return subset(Panels(old.owner, lows, highs, kind), highs > lows)
+
+
+def integrate(
+    state: State,
+    then: Step,
+    breaks: Sequence[Array],
+    marks: Sequence[Array],
+    limits: tuple[Any, Any] = (-np.inf, np.inf),
+) -> Moments:
+    """Integrate the next step over the first coordinate. NaN marks an absent break or mark."""
+    rule, size = lobatto(32 if state.tolerance < 1e-6 else 16), state.size
+    panels, length = first_panels(state, breaks, marks, limits), NODES_AT_ONCE // len(rule.nodes)
+    dimension, empty = len(state.mean), np.zeros(0)
+    done = [
+        Moments(empty, np.zeros((dimension, 0)), np.zeros((dimension, dimension, 0)), empty, empty)
+    ]
+    owners, spent = [np.zeros(0, dtype=np.intp)], np.zeros(size)
+    settled, settled_distance, missed = (
+        np.full(size, -np.inf),
+        np.zeros(size),
+        np.full(size, -np.inf),
+    )
+    for rounds_left in range(MOST_ROUNDS, -1, -1):
+        if not len(panels.owner):
+            break
+        blocks = (slice(at, at + length) for at in range(0, len(panels.owner), length))
+        results = [measure(state, then, subset(panels, block), rule) for block in blocks]
+        part, verdict = (joined(records) for records in zip(*results, strict=True))
+        total, distance = running(settled, settled_distance, part.log, part.distance, panels.owner)
+        # Rounding in the logarithm limits the accuracy; so does the part beyond the reach.
+        goal = np.log(state.tolerance + 4e-15 * np.minimum(distance, 1e12))
+        allowed = total + np.maximum(goal, (distance - state.reach) / 2)
+        wanted = verdict.error > allowed[panels.owner]
+        wanted |= verdict.hidden > (total + goal)[panels.owner]
+        spent += np.bincount(panels.owner, minlength=size)
+        wide = panels.high - panels.low > 1e-14 * np.abs(panels.high)
+        again = wanted & wide & (spent[panels.owner] < MOST_PANELS) & (rounds_left > 0)
+        np.logaddexp.at(missed, panels.owner[wanted & ~again], verdict.error[wanted & ~again])
+        done.append(subset(part, ~again))
+        owners.append(panels.owner[~again])
+        settled, settled_distance = running(
+            settled, settled_distance, done[-1].log, done[-1].distance, owners[-1]
+        )
+        panels = divide(subset(panels, again), subset(verdict, again))
+    result = mix_groups(joined(done), np.concatenate(owners), size)
+    return result._replace(error=result.error + np.nan_to_num(np.exp(missed - result.log)))
+
+
+def running(
+    total: Array, distance: Array, logs: Array, distances: Array, owner: Index
+) -> tuple[Array, Array]:
+    """Add panels to each sample's log mass and mean distance."""
+    peak = np.maximum(total, -1e300)
+    np.maximum.at(peak, owner, logs)
+    old, new = np.exp(total - peak), np.exp(logs - peak[owner])
+    mass = old + np.bincount(owner, new, len(total))
+    moment = old * distance + np.bincount(owner, new * distances, len(total))
+    return np.log(mass) + peak, moment / np.maximum(mass, 1.0)

@@ -1,0 +1,156 @@
+"""Steps that meet an equation or the conditions in one coordinate, without quadrature."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .bands import between
+from .interface import INFINITE
+from .labels import is_near
+from .moments import Array, Moments, mix, mix_groups, nothing, pull_back
+from .roots import Roots
+from .steps import Formula, State, Step, fix, restrict
+
+MOST_LEVELS = 4096
+
+
+def stretched(part: Moments, stretch: Any) -> Moments:
+    """Multiply a mass by the Jacobian of a root, which may be infinite."""
+    return part._replace(log=part.log + np.fmin(np.log(stretch), INFINITE))
+
+
+def total_of(parts: Sequence[Moments], state: State) -> Moments:
+    """The sum of any number of masses."""
+    return mix(parts) if parts else nothing(len(state.mean), state.size)
+
+
+class Solve(NamedTuple):
+    """Fix the first coordinate at each root of the equation in turn."""
+
+    roots: Roots
+    then: Step | None = None
+
+    def __call__(self, state: State) -> Moments:
+        roots = self.roots(state, state.window)
+        parts = [stretched(fix(state, state.full(root), self.then), s) for root, s in roots]
+        return total_of(parts, state)
+
+
+@cache
+def probe_points(dimension: int) -> Array:
+    """Fixed points in the unit ball, most of them near its surface."""
+    points = np.sin(np.outer(np.sqrt(np.arange(2, dimension + 2) + 0.3), np.arange(1, 97) ** 2))
+    points *= np.minimum(np.linspace(0.05, 3, 96), 1) / np.linalg.norm(points, axis=0)
+    return np.concatenate([points, np.eye(dimension), -np.eye(dimension)], axis=1)
+
+
+def span(state: State, function: Formula) -> tuple[Array, Array]:
+    """The range of a function of all the coordinates within reach, estimated generously."""
+    offsets = np.einsum("ijn,jk->ikn", state.factor, probe_points(len(state.mean)))
+    radius = np.sqrt(np.maximum(state.reach, 0.0) * max(1.0, len(state.mean) / 3))
+    values = function(*state.known, *(state.mean[:, None] + radius * offsets))
+    low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
+    return low - 0.1 * (high - low), high + 0.1 * (high - low)
+
+
+class Relabel(NamedTuple):
+    """Undo an outer map: go on with each value of its argument that gives the label."""
+
+    roots: Roots
+    argument: Formula
+    then: Step
+
+    def __call__(self, state: State) -> Moments:
+        parts = []
+        for root, stretch in self.roots(state, lambda: span(state, self.argument)):
+            inner = state._replace(known=(*state.known, state.full(root)))
+            parts.append(
+                stretched(restrict(inner, np.isfinite(inner.known[-1]), self.then), stretch)
+            )
+        return total_of(parts, state)
+
+
+class Intervals(NamedTuple):
+    """Add the intervals of the first coordinate on which the conditions have allowed signs."""
+
+    borders: Sequence[Roots]
+    conditions: Formula
+    patterns: Sequence[Sequence[int]]
+
+    def __call__(self, state: State) -> Moments:
+        mean, scale = state.mean[0], state.full(state.factor[0, 0])
+        roots = [state.full(r) for find in self.borders for r, _ in find(state, state.window)]
+        edges = np.sort(
+            [mean - 1e60, *(np.fmin(root, 1e60) for root in roots), mean + 1e60], axis=0
+        )
+        low, high = edges[:-1], edges[1:]
+        # Each interval is tried near the mean, since roots may be known only within reach.
+        inset = np.minimum((high - low) / 2, 0.37 * scale)
+        values = self.conditions(*state.known, np.clip(mean, low + inset, high - inset))
+        inside = np.zeros(low.shape, dtype=bool)
+        for signs in self.patterns:
+            held = (high > low) & (low < 1e59)
+            for sign, value in zip(signs, values, strict=True):
+                held &= sign * value > 0
+            inside |= held
+        row, owner = np.nonzero(inside)
+        ends = [(end[row, owner] - mean[owner]) / scale[owner] for end in (low, high)]
+        part = mix_groups(between(*ends), owner, state.size)
+        return pull_back(part, np.eye(1, len(state.mean))[:, :, None])
+
+
+class Levels(NamedTuple):
+    """Add over the whole values that the floor of an argument takes within reach."""
+
+    argument: Formula
+    then: Step
+
+    def __call__(self, state: State) -> Moments:
+        low, high = (
+            np.floor(np.clip(np.nan_to_num(end), -1e15, 1e15)) for end in span(state, self.argument)
+        )
+        centre = np.floor(np.nan_to_num(self.argument(*state.known, *state.mean)))
+        start = np.maximum(low, np.minimum(centre, high) - MOST_LEVELS // 2)
+        counts = np.minimum(high - start + 1, MOST_LEVELS).astype(np.intp)
+        total, batch = nothing(len(state.mean), state.size), max(1, 8192 // state.size)
+        for first in range(0, counts.max(), batch):
+            offset, owner = np.nonzero(np.arange(first, first + batch)[:, None] < counts)
+            some = state.take(owner)
+            part = self.then(some._replace(known=(*some.known, start[owner] + first + offset)))
+            total = mix([total, mix_groups(widened(part), owner, state.size)])
+        return total._replace(error=total.error + (counts < high - low + 1) / MOST_LEVELS)
+
+
+def widened(part: Moments) -> Moments:
+    """The same moments, with a first moment for each sample."""
+    return part._replace(first=np.broadcast_to(part.first, (len(part.first), len(part.log))))
+
+
+class Level(NamedTuple):
+    """Go on with the whole values, nearest to some roots, that the floor of an argument may have."""
+
+    roots: Formula
+    then: Step
+
+    def __call__(self, state: State) -> Moments:
+        parts, seen = [], [np.full(state.size, np.nan)]
+        for root in self.roots(*state.known):
+            level = state.full(np.rint(root))
+            fresh = np.isfinite(level) & (level != np.array(seen)).all(axis=0)
+            parts.append(restrict(state._replace(known=(*state.known, level)), fresh, self.then))
+            seen.append(level)
+        return total_of(parts, state)
+
+
+class Match(NamedTuple):
+    """Keep the samples whose label is the value of a formula, to rounding."""
+
+    value: Formula
+    then: Step
+
+    def __call__(self, state: State) -> Moments:
+        return restrict(state, is_near(state.known[0], self.value(*state.known), 1e-15), self.then)

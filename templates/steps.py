@@ -1,0 +1,205 @@
+"""The steps that every kernel is made of.
+
+A step receives the Gaussian of the coordinates that are still free, given those fixed so far,
+and returns the mass that it stands for. Most steps fix or change something and call the next.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .moments import (
+    LOG_ROOT_TWO_PI,
+    Array,
+    Index,
+    Mask,
+    Moments,
+    fill,
+    mix,
+    nothing,
+    pick,
+    pull_back,
+)
+
+# A function of the known values. The label comes first, then whatever was fixed, in order.
+Formula = Callable[..., Any]
+
+
+class State(NamedTuple):
+    """The free coordinates, N(mean, factor @ factor.T) with a lower triangular factor.
+
+    Mass at a squared distance beyond `reach`, in standard deviations, may be left out.
+    `tolerance` is the relative error that is asked for.
+    """
+
+    known: tuple[Array, ...]
+    mean: Array
+    factor: Array
+    reach: Array
+    tolerance: float
+
+    @property
+    def size(self) -> int:
+        """The number of samples."""
+        return int(self.mean.shape[1])
+
+    def take(self, index: Index) -> State:
+        """The state of some samples, which may repeat."""
+        known = tuple(pick(value, index) for value in self.known)
+        mean, factor = self.mean.take(index, axis=1), pick(self.factor, index)
+        return State(known, mean, factor, pick(self.reach, index), self.tolerance)
+
+    def full(self, value: Any) -> Array:
+        """A formula's value for each sample, even if it is a constant."""
+        shape = (self.size,)
+        return value if np.shape(value) == shape else np.broadcast_to(value, shape)
+
+    def window(self) -> tuple[Array, Array]:
+        """The values of the first coordinate that are within reach."""
+        radius = np.sqrt(np.maximum(self.reach, 0.0)) * self.factor[0, 0]
+        return self.mean[0] - radius, self.mean[0] + radius
+
+
+Step = Callable[[State], Moments]
+
+
+def restrict(state: State, keep: Mask, step: Step) -> Moments:
+    """Run a step on the samples to keep; the others get no mass."""
+    if keep.all():
+        return step(state)
+    result = nothing(len(state.mean), state.size)
+    index = np.flatnonzero(state.full(keep))
+    if len(index):
+        fill(result, index, step(state.take(index)))
+    return result
+
+
+def fix(state: State, value: Array, then: Step | None) -> Moments:
+    """The density of the first coordinate at `value`, times the next step given that value.
+
+    A value that is NaN, or too far out to square, has no mass.
+    """
+    dimension, factor = len(state.mean), state.factor
+    score = (value - state.mean[0]) * (1 / factor[0, 0])
+    square = score * score
+    lost = None if square.max() < 1e200 else ~(square < 1e200)
+    if lost is not None:
+        score[lost], square[lost] = 0.0, 0.0
+    log = -0.5 * square - (np.log(factor[0, 0]) + LOG_ROOT_TWO_PI)
+    if lost is not None:
+        log[lost] = -np.inf
+    if then is None and dimension == 1:
+        return Moments(log, score[None], np.full((1, 1, 1), -1.0), square)
+    mean = state.mean[1:] + factor[1:, 0] * score
+    rest = State((*state.known, value), mean, factor[1:, 1:], state.reach - square, state.tolerance)
+    step = then or everything
+    inner = step(rest) if lost is None else restrict(rest, ~lost, step)
+    first = np.empty((dimension, state.size))
+    first[0], first[1:] = score, inner.first
+    second = np.zeros((dimension, dimension, inner.second.shape[-1]))
+    second[0, 0], second[1:, 1:] = -1.0, inner.second
+    return Moments(log + inner.log, first, second, square + inner.distance, inner.error)
+
+
+def everything(state: State) -> Moments:
+    """The whole mass of the free coordinates: nothing more is asked of them."""
+    dimension = len(state.mean)
+    first, second = np.zeros((dimension, 1)), np.zeros((dimension, dimension, 1))
+    return Moments(np.zeros(state.size), first, second)
+
+
+def as_matrix(rows: Sequence[Sequence[Any]]) -> Array:
+    """Stack entries, each a number or an array over the samples."""
+    size = max(np.size(entry) for row in rows for entry in row)
+    matrix = np.empty((len(rows), len(rows[0]), size))
+    for target, row in zip(matrix, rows, strict=True):
+        for column, entry in enumerate(row):
+            target[column] = entry
+    return matrix
+
+
+def linear_forms(state: State, rows: Array) -> tuple[Array, Array]:
+    """The means of rows @ x, and the same forms in terms of the whitened coordinates."""
+    if rows.shape[-1] == 1:
+        mean = rows[:, :, 0] @ state.mean
+    else:
+        mean = np.einsum("ijn,jn->in", rows, state.mean)
+    return mean, np.einsum("ij...,jk...->ik...", rows, state.factor)
+
+
+def triangulate(forms: Array) -> tuple[Array, Array]:
+    """Write forms as a lower triangular factor times orthonormal rows (Gram-Schmidt)."""
+    factor, basis = np.zeros((len(forms), len(forms), forms.shape[-1])), forms.copy()
+    for i, row in enumerate(basis):
+        for j in 2 * list(range(i)):  # The second sweep removes the rounding of the first.
+            overlap = (row * basis[j]).sum(axis=0)
+            factor[i, j] += overlap
+            row -= overlap * basis[j]
+        factor[i, i] = np.maximum(np.sqrt((row * row).sum(axis=0)), 1e-150)
+        row /= factor[i, i]
+    return factor, basis
+
+
+def project(state: State, rows: Array, then: Step) -> Moments:
+    """Run a step on the independent linear forms rows @ x."""
+    if not np.isfinite(rows).all():
+        finite = np.isfinite(rows).all(axis=(0, 1))
+        return restrict(state, finite, lambda kept: project(kept, rows[:, :, finite], then))
+    mean, forms = linear_forms(state, rows)
+    factor, basis = triangulate(forms)
+    return pull_back(then(state._replace(mean=mean, factor=factor)), basis)
+
+
+class Frame(NamedTuple):
+    """Pass to new coordinates, linear in the old ones."""
+
+    rows: Formula
+    then: Step
+
+    def __call__(self, state: State) -> Moments:
+        return project(state, as_matrix(self.rows(*state.known)), self.then)
+
+
+class Sum(NamedTuple):
+    """Add the masses of several steps."""
+
+    terms: Sequence[Step]
+
+    def __call__(self, state: State) -> Moments:
+        return mix([term(state) for term in self.terms])
+
+
+class Require(NamedTuple):
+    """Keep the samples whose known values have the signs of one of the patterns."""
+
+    conditions: Formula
+    cases: Sequence[tuple[Sequence[int], Step]]
+
+    def __call__(self, state: State) -> Moments:
+        values = [state.full(value) for value in self.conditions(*state.known)]
+        result = nothing(len(state.mean), state.size)
+        for signs, then in self.cases:
+            # A label on the border of two cells belongs to one of them, as its limit from above.
+            held = [v >= 0 if s > 0 else v < 0 for s, v in zip(signs, values, strict=True)]
+            index = np.flatnonzero(np.logical_and.reduce(held))
+            if len(index) == state.size:
+                return then(state)
+            if len(index):
+                fill(result, index, then(state.take(index)))
+        return result
+
+
+class Weight(NamedTuple):
+    """Multiply by a probability, given by its logarithm."""
+
+    log: Formula
+    then: Step
+
+    def __call__(self, state: State) -> Moments:
+        log = np.fmax(self.log(*state.known), -np.inf)
+        cost = np.minimum(-2 * log, 1e200)
+        part = self.then(state._replace(reach=state.reach - cost))
+        return part._replace(log=part.log + log, distance=part.distance + cost)
