@@ -1,0 +1,1 @@
+"""Modules written by derive. Each needs only NumPy and SciPy."""
