@@ -61,17 +61,19 @@ def derivatives(kernel: Kernel, at: Setting, rng: np.random.Generator) -> Iterat
     y = at.draw(kernel, 12, rng)[1]
     direction = rng.standard_normal(kernel.P)
     direction = at.root @ direction / np.linalg.norm(direction)
-    step = max(0.01, kernel.TOLERANCE**0.2)
-    shifts = step * np.array([0, 1, -1, 2, -2])[:, None, None] * direction
+    step = max(0.01, kernel.TOLERANCE**0.2 / 2)
+    shifts = step * np.array([0, 1, -1, 2, -2, 4, -4])[:, None, None] * direction
     log_z, g, dg = kernel.channel(y, at.omega + shifts, at.variance)
-    allowed = 2 * step**4 + 1e-6 + 10 * kernel.TOLERANCE / step
     pairs = {
         "g is the gradient of log Z": (log_z, g[0] @ direction),
         "dg is the Jacobian of g": (g @ at.root, dg[0] @ direction @ at.root),
     }
     for name, (f, slope) in pairs.items():
-        difference = (8 * (f[1] - f[2]) - (f[3] - f[4])) / (12 * step)
-        yield worst(name, at.name, (difference - slope) / (1 + np.abs(slope)), allowed)
+        fine = (8 * (f[1] - f[2]) - (f[3] - f[4])) / (12 * step)
+        coarse = (8 * (f[3] - f[4]) - (f[5] - f[6])) / (24 * step)
+        scale = 1 + np.abs(slope)
+        allowed = np.abs(fine - coarse) / scale + 10 * kernel.TOLERANCE / step
+        yield worst(name, at.name, (fine - slope) / scale, allowed)
 
 
 def law(kernel: Kernel, at: Setting, count: int, rng: np.random.Generator) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from derive.files import PathLike
 from derive.plots.canvas import new_figure, picture_format, save_figure
+from derive.progress import announce
 from derive.store import Kernel, load
 from derive.store.folder import DEFAULT_DIRECTORY, Params
 
@@ -25,6 +26,7 @@ def plot(
     """Draw a link's kernel at the origin: a density as lines, and atoms as points."""
     picture_format(path)
     kernel = load(link, params, directory)
+    announce("drawing")
     atoms, grid = _labels(kernel)
     y = np.concatenate([atoms, grid])
     z = kernel.z_out(y)
