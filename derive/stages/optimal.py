@@ -71,11 +71,13 @@ def _equal_entropies(
         else:
             root = _crossing(above.flow.moments, below.flow.moments, guess)
             if abs(root - guess) < 1e-4 * alpha:
-                finer, coarser = (
+                coarser, finer = (
                     _crossing(
-                        *(measure(kernel, ansatz, p.state, level) for p in (above, below)), root
+                        measure(kernel, ansatz, above.state, level),
+                        measure(kernel, ansatz, below.state, level),
+                        guess,
                     )
-                    for level in (LEVELS[2], LEVELS[1])
+                    for level in LEVELS[1:]
                 )
                 return finer, max(abs(finer - coarser), abs(finer - guess) / 10, 1e-6 * alpha)
             low, high = (low, guess) if root < guess else (guess, high)

@@ -7,6 +7,7 @@ zero. Along a direction that is not learned omega is infinitesimal, not 0, so it
 from __future__ import annotations
 
 import math
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from derive.runners.evolution.moments import (
     SCRAMBLES,
     field_points,
     labels_per_field,
+    posterior_at,
     thrift,
     tolerances,
 )
@@ -67,7 +69,8 @@ class _Quadrature:
         centre: float,
         scale: float,
     ) -> None:
-        self.kernel, self.variance, self.centre, self.scale = kernel, state.variance, centre, scale
+        self.kernel, self.centre, self.scale = kernel, centre, scale
+        self.posterior = posterior_at(kernel, state, tolerance)
         self.labels = LabelRule(kernel, state, self._powers, tolerance, tails=True)
         self.fields = FieldRule(kernel, ansatz, state, tolerance, jumps=True)
         self.nudges = _nudges(kernel, state)
@@ -82,8 +85,7 @@ class _Quadrature:
 
     def _powers(self, y: np.ndarray, omega: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         standard = np.clip((y - self.centre) / self.scale, -1e100, 1e100)
-        log_z = self.kernel.log_z_out(y, omega, self.variance)
-        return log_z, np.column_stack([standard, standard**2])
+        return self.posterior(y, omega)[0], np.column_stack([standard, standard**2])
 
     def _conditional_errors(self, omega: np.ndarray, tolerances: np.ndarray) -> np.ndarray:
         mean, square, _ = self.labels.means(omega, tolerances).T
@@ -145,6 +147,7 @@ def _has_infinite_variance(kernel: Kernel, centre: float, scale: float) -> bool:
         return False
     distances = np.array([1e10, 1e20])
     labels = centre + scale * np.array([distances, -distances])
-    with np.errstate(all="ignore"):
+    # The kernel may warn that it is not accurate so far out. The order of magnitude is enough.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         near, far = (kernel.log_z_out(labels) + 3 * np.log(distances)).max(axis=0)
     return bool(np.isfinite(far) and far > near - 0.1)

@@ -9,8 +9,9 @@ whitened by V^(1/2), where they are of order 1 however small V is.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from derive.runners.evolution.ansatz import Ansatz
 from derive.runners.evolution.quadrature.fields import FieldRule
 from derive.runners.evolution.quadrature.labels import FEW_ATOMS, LabelRule, has_few_labels
 from derive.runners.evolution.quadrature.points import sobol_normals
-from derive.runners.evolution.state import State
+from derive.runners.evolution.state import FLOOR, State
 from derive.store import Kernel
 
 SCRAMBLES = 4
@@ -69,11 +70,11 @@ class Moments:
 
 def measure(kernel: Kernel, ansatz: Ansatz, state: State, level: Level) -> Moments:
     """The moments by the finest quadrature that a level can afford, or else on Sobol points."""
-    columns = _Columns(kernel, ansatz, state)
     # Along an observed direction log Z_out has logarithmic poles, and no finite limit to find.
     controlled = slice(1 if state.observed.any() else 0, -1)
     budget = level.samples * thrift(kernel)
     for tolerance in tolerances(kernel, level.tolerance):
+        columns = _Columns(kernel, ansatz, state, tolerance)
         labels = LabelRule(kernel, state, columns, tolerance)
         fields = FieldRule(kernel, ansatz, state, tolerance)
         if state.observed.any() and not state.observed.all():
@@ -83,7 +84,7 @@ def measure(kernel: Kernel, ansatz: Ansatz, state: State, level: Level) -> Momen
             if means[-1] > MOST_DEFECT:
                 break
             return columns.moments(means[:-1], tolerance, means[-1], labels.samples, False)
-    return _sampled(columns, level)
+    return _sampled(_Columns(kernel, ansatz, state, 1e-4), level)
 
 
 def thrift(kernel: Kernel) -> float:
@@ -109,17 +110,22 @@ def tolerances(kernel: Kernel, finest: float) -> Iterator[float]:
         tolerance *= math.sqrt(10)
 
 
+def posterior_at(kernel: Kernel, state: State, tolerance: float) -> Callable:
+    """The kernel as a function of (y, omega), no more accurate than an average needs it."""
+    return partial(kernel.posterior, V=state.variance, tolerance=tolerance / 10, tails=False)
+
+
 class _Columns:
     """The invariant scalars log Z_out, g' C_a g and Tr(C_a dg C_b dg), C = V^(1/2) B V^(1/2)."""
 
-    def __init__(self, kernel: Kernel, ansatz: Ansatz, state: State) -> None:
-        self.kernel, self.ansatz, self.state = kernel, ansatz, state
-        self.variance = state.variance
+    def __init__(self, kernel: Kernel, ansatz: Ansatz, state: State, tolerance: float) -> None:
+        self.kernel, self.state = kernel, state
+        self.posterior = posterior_at(kernel, state, tolerance)
         self.basis = state.root @ ansatz.basis @ state.root
         self.pairs = np.triu_indices(len(self.basis))
 
     def __call__(self, y: np.ndarray, omega: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        log_z, g, dg = self.kernel.posterior(y, omega, self.variance)
+        log_z, g, dg = self.posterior(y, omega)
         return log_z, self.stack(log_z, g[:, :, None] * g[:, None, :], dg)
 
     def stack(self, log_z: np.ndarray, squares: np.ndarray, dg: np.ndarray) -> np.ndarray:
@@ -158,8 +164,10 @@ def _sampled(columns: _Columns, level: Level) -> Moments:
         np.linalg.norm(errors[part]) / (np.linalg.norm(mean[part]) + 1e-300)
         for part in (slice(1, 1 + n), slice(1 + n, None))
     )
+    # Unlike a quadrature, the points also see the labels that only the floor on V leaves ambiguous.
+    noise = max(float(noise), FLOOR**0.5 * columns.state.observed.any())
     samples = points * (len(kernel.ATOMS) if summed else 1)
-    return columns.moments(mean, float(noise), 0.0, samples, True)
+    return columns.moments(mean, noise, 0.0, samples, True)
 
 
 def field_points(state: State, points: np.ndarray) -> np.ndarray:
@@ -186,7 +194,7 @@ def _drawn(columns: _Columns, count: int, scramble: int) -> np.ndarray:
     for part in np.array_split(points, max(1, count >> 13)):
         omega = field_points(state, part[:, :p])
         y = kernel.response(omega + part[:, p : 2 * p] @ state.root, part[:, 2 * p :])
-        log_z, g, dg = kernel.posterior(y, omega, columns.variance)
+        log_z, g, dg = columns.posterior(y, omega)
         squares = g[:, :, None] * g[:, None, :]
         values = columns.stack(log_z, squares - overlap @ (squares + dg) @ overlap, dg)
         # A saturated link rounds a few labels onto the end of their range.

@@ -21,6 +21,9 @@ from derive.store import Kernel
 FEW_ATOMS = 12
 """Up to this many atoms are all summed, with no search for those that matter."""
 
+ATOM_ROUNDING = 2.6e-7
+"""A module takes a label for an atom when they agree to within the rounding of a float32."""
+
 BATCH = 1 << 15
 """Labels that go to the kernel at once."""
 
@@ -80,9 +83,9 @@ class LabelRule:
     def _rules(self) -> list[Callable[[np.ndarray, np.ndarray], np.ndarray]]:
         if has_few_labels(self.kernel):
             return [self._all_atoms]
-        general = [self._thorough] if self.tails else [self._quick, self._thorough]
         peaked = self.kernel.HAS_DENSITY and self.state.observed.any()
-        return [self._peaks, *general] if peaked else general
+        candidates = ((self._peaks, peaked), (self._quick, not self.tails), (self._thorough, True))
+        return [rule for rule, applies in candidates if applies]
 
     def _all_atoms(self, omega: np.ndarray, _: np.ndarray) -> np.ndarray:
         return self._atoms_between(omega, np.tile([-np.inf, np.inf], (len(omega), 1)))
@@ -162,7 +165,7 @@ class LabelRule:
         if not self.atoms.size:
             return np.zeros(y.shape, dtype=bool)
         nearest = self.atoms[np.searchsorted((self.atoms[1:] + self.atoms[:-1]) / 2, y)]
-        return np.abs(y - nearest) <= self.kernel.ATOM_TOLERANCE * np.maximum(1, np.abs(nearest))
+        return np.abs(y - nearest) <= ATOM_ROUNDING * np.abs(nearest) + 2e-15
 
     def _peaks(self, omega: np.ndarray, tolerances: np.ndarray) -> np.ndarray:
         """The rule for a label that is discrete once the observed directions are given.
@@ -200,7 +203,7 @@ class LabelRule:
         for start in range(0, max(len(y), 1), BATCH):
             part = slice(start, start + BATCH)
             log_z, columns = self.observable(y[part], omega[part])
-            mass = (weights[part] * np.exp(np.minimum(log_z, 700)))[:, None]
+            mass = (weights[part] * np.exp(np.where(log_z < 700, log_z, -np.inf)))[:, None]
             parts.append(np.hstack([mass, mass * np.where(mass > 0, columns, 0.0)]))
         return np.concatenate(parts)
 

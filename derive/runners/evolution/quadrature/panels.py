@@ -12,6 +12,7 @@ from functools import cache
 
 import numpy as np
 from numpy.polynomial import legendre
+from numpy.typing import ArrayLike
 
 MOST_ROUNDS = 24
 
@@ -31,7 +32,7 @@ def integrate(
     order: int,
     *,
     controlled: slice = slice(None),
-    singular: np.ndarray | None = None,
+    singular: ArrayLike = (),
 ) -> np.ndarray:
     """The integral over each row of sorted `edges`, as an array (rows, columns).
 
@@ -48,7 +49,10 @@ def integrate(
         points = lower[:, None] + widths[:, None] * nodes
         values = integrand(np.repeat(rows, order), points.ravel())
         values = values.reshape(len(rows), order, values.shape[-1])
-        rough = widths * _error(values[..., controlled], weights, tail) > tolerances[rows]
+        side = 1 * np.isin(upper, singular) - np.isin(lower, singular)
+        # At a logarithmic end the coefficients fall slowly, and the estimate is too low.
+        errors = widths * _error(values[..., controlled], weights, tail) * (1 + 7 * np.abs(side))
+        rough = errors > tolerances[rows]
         # Panels that keep multiplying are chasing rounding noise.
         if round_ == MOST_ROUNDS - 1 or rough.sum() > most_panels:
             rough[:] = False
@@ -56,8 +60,8 @@ def integrate(
         finished.append((widths[:, None] * (weights @ values))[~rough])
         if not rough.any():
             break
+        cuts = (lower + widths * (0.5 + 0.38 * side))[rough]
         rows, lower, upper = rows[rough], lower[rough], upper[rough]
-        cuts = _cuts(lower, upper, singular)
         rows, lower, upper = np.tile(rows, 2), np.append(lower, cuts), np.append(cuts, upper)
     totals = np.zeros((len(edges), finished[0].shape[1]))
     np.add.at(totals, np.concatenate(finished_rows), np.concatenate(finished))
@@ -82,10 +86,3 @@ def _error(values: np.ndarray, weights: np.ndarray, tail: np.ndarray) -> np.ndar
     last = np.abs(tail @ values).max(axis=1)
     scale = weights @ np.abs(values)
     return (last * np.sqrt(last / (scale + 1e-300))).max(axis=1) / 4
-
-
-def _cuts(lower: np.ndarray, upper: np.ndarray, singular: np.ndarray | None) -> np.ndarray:
-    fractions = np.full(len(lower), 0.5)
-    if singular is not None:
-        fractions += 0.3 * np.isin(upper, singular) - 0.3 * np.isin(lower, singular)
-    return lower + fractions * (upper - lower)
