@@ -63,6 +63,20 @@ def _extremum(kind: type, direction: int) -> Callable[..., Expr]:
     return rewrite
 
 
+def _clip(expr: Expr) -> Expr | None:
+    """Write a clip between two constants so that its oddness about their middle shows."""
+    inner = expr.args[-1]
+    if {type(expr), type(inner)} != {nodes.Maximum, nodes.Minimum}:
+        return None
+    if not all(len(node.args) == 2 and node.args[0].is_number for node in (expr, inner)):
+        return None
+    ends, x = (expr.args[0], inner.args[0]), inner.args[1]
+    low, high = ends if isinstance(expr, nodes.Maximum) else ends[::-1]
+    if nodes.constant_sign(high - low) <= 0:
+        return None
+    return (low + high + Absolute(x - low) - Absolute(x - high)) / 2
+
+
 def _where(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
     is_step = multiply_out(condition**2 - condition) == 0
     chosen = condition if is_step else _sign(condition) ** 2
@@ -87,6 +101,8 @@ def normal_form(expr: Expr) -> Expr:
     """Return the normal form of `expr`. It is for comparing, not for evaluating."""
     if expr.is_Atom or expr.is_number:
         return expr
+    if (clipped := _clip(expr)) is not None:
+        return normal_form(clipped)
     args = [normal_form(arg) for arg in expr.args]
     if isinstance(expr, nodes.Bernoulli):
         # Phi(xi) < q, so flipping xi and q to 1 - q flips the outcome.

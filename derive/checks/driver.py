@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable, Iterable
 from functools import partial
 
@@ -21,8 +20,8 @@ from derive.store import Kernel, load, resolve
 from derive.store.folder import DEFAULT_DIRECTORY, Params
 
 _MOST_SAMPLES = 40_000
-_LEAST_SAMPLES = 400
-_SECONDS_PER_TEST = 2.0
+_LEAST_SAMPLES = 100
+_WORK_PER_TEST = 5e7  # In the units of a module's COST.
 
 
 def check(
@@ -44,8 +43,8 @@ def check(
     origin = threshold_of(parsed, limits.DEFAULT_DIGITS).origin
     rng = np.random.default_rng(seed)
     settings = _settings(kernel.P, rng)
-    count = _affordable(kernel, settings[1]) if samples is None else samples
-    whole_number("samples", count, 100)
+    count = _affordable(kernel) if samples is None else samples
+    whole_number("samples", count, _LEAST_SAMPLES)
     tests: list[tuple[Setting, Callable[[], Iterable[Finding]]]] = [
         (settings[0], lambda: [agreement.response(kernel, parsed, settings[0], rng)]),
         (settings[0], partial(agreement.origin_forms, kernel, origin, settings[0], rng)),
@@ -76,13 +75,7 @@ def _settings(p: int, rng: np.random.Generator) -> list[Setting]:
     ]
 
 
-def _affordable(kernel: Kernel, at: Setting) -> int:
-    """Return a number of samples, a power of 2 below the most, that one test can afford."""
-    start = time.process_time()
-    try:
-        kernel.channel(at.draw(kernel, 100, np.random.default_rng(0))[1], at.omega, at.variance)
-    except Exception:  # The tests will report it.
-        return _LEAST_SAMPLES
-    excess = (time.process_time() - start) * _MOST_SAMPLES / 100 / _SECONDS_PER_TEST
+def _affordable(kernel: Kernel) -> int:
+    """Return the number of samples that one test can afford."""
     most = min(_MOST_SAMPLES, 4_000_000 // kernel.P**2)
-    return max(_LEAST_SAMPLES, most >> max(0, math.ceil(math.log2(max(excess, 1)))))
+    return max(_LEAST_SAMPLES, min(most, int(_WORK_PER_TEST / kernel.COST)))

@@ -86,6 +86,7 @@ def test_only_injective_maps_are_peeled(text, inner):
         ("relu(z1)", 1, 0),
         ("gelu(z1)-z1/2", 2, 0),
         ("z1*xi", 2, 0),
+        ("sin(z1+z2)*clip(z2,-0.75,0.75)", 2, 0),
         ("sign(z1*(z1+z2))", 4, 0),
         ("z1*z2*z3", 24, 0),
         ("z1*z2*z3+z1/10**12", 4, 0),
