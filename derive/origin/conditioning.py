@@ -16,7 +16,7 @@ from derive.language import Link, index_symbols, make_link, nodes
 from derive.origin.calculus.branches import smooth_pieces
 from derive.origin.driver import best_law, lift
 from derive.origin.laws.measures import Law, make_law, point_mass, rotate, weighted
-from derive.origin.numerics.effort import Declined
+from derive.origin.numerics.effort import SETBACKS, Declined
 from derive.origin.result import Verdict
 from derive.origin.rules import Search
 from derive.origin.rules.dependence import spread_signs
@@ -45,7 +45,7 @@ def conditioned(
     expr = link.expr.xreplace(dict(zip(link.indices, images, strict=True)))
     if not all(image.is_Symbol for image in images):
         expr = tidy(expr)
-    with suppress(Declined):
+    with suppress(*SETBACKS):
         chances: dict[sympy.Expr, sympy.Expr] = {}
         problem = Search().problem(expr, (), digits)
         for count, (label, chance) in enumerate(_cases(problem, frozenset(observed))):
@@ -53,8 +53,7 @@ def conditioned(
                 raise Declined("the known directions split the label into too many cases")
             chances[label] = chances.get(label, S.Zero) + chance
         laws = [weighted(_law(e, indices, digits), {(): chance}) for e, chance in chances.items()]
-        if max(law.depth for law in laws) <= 2:
-            return lift(judge(laws, indices, digits), rest)
+        return lift(judge(laws, indices, digits), rest)
     return None
 
 

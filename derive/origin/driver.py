@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import sympy
 from sympy import ImmutableMatrix
@@ -14,13 +15,13 @@ from derive.analysis.forms import Reduction
 from derive.analysis.outer import Peeled, T, peel
 from derive.analysis.polynomials import clean_constant
 from derive.language import Link, make_link, nodes
-from derive.origin import general, zeros
+from derive.origin import general, levelsets, sampled, zeros
 from derive.origin.definitions import defining_integrals
 from derive.origin.formulas import Formulas, law_formulas
 from derive.origin.laws.lattices import Lattice, integer_part
 from derive.origin.laws.maps import transform
 from derive.origin.laws.measures import Law
-from derive.origin.numerics.effort import Declined
+from derive.origin.numerics.effort import SETBACKS
 from derive.origin.result import Basis, Origin, Step, Verdict
 from derive.origin.rules import Search, difficulty
 from derive.origin.rules.problem import brief
@@ -30,7 +31,6 @@ from derive.origin.threshold.verdict import judge
 from derive.progress import announce
 
 ENOUGH_DIGITS = 10
-DEEPEST_FIRST_CHOICE = 2
 
 
 def solve(link: Link, digits: int = 30) -> Origin:
@@ -74,6 +74,8 @@ def best_law(link: Link, digits: int) -> tuple[Reduction, Law | None]:
     """The frame in which the rules leave least to do, and the law there if they give one."""
     best: tuple[Reduction, Law | None] = (forms.reduce(link), None)
     for frame in _frames(link):
+        if best[1] is not None and _mentions(frame.link) >= _mentions(best[0].link):
+            continue
         law = _law(frame.link, digits)
         if law is not None and (best[1] is None or difficulty(law) < difficulty(best[1])):
             best = frame, law
@@ -84,16 +86,22 @@ def best_law(link: Link, digits: int) -> tuple[Reduction, Law | None]:
 
 def _frames(link: Link) -> Iterator[Reduction]:
     yield forms.reduce(link)
-    yield from forms.frames(link)[1:]
+    most = _mentions(forms.reduce(link).link)
+    yield from (frame for frame in forms.frames(link)[1:] if _mentions(frame.link) <= most)
+
+
+def _mentions(link: Link) -> int:
+    """How often variables occur; a frame in which they occur more often does not help."""
+    return sum(node.is_Symbol for node in sympy.preorder_traversal(link.expr))
 
 
 def _law(link: Link, digits: int) -> Law | None:
     problem = Search().problem(link.expr, link.indices, digits)
-    with suppress(Declined):
+    with suppress(*SETBACKS):
         if isinstance(link.expr, nodes.Floor):
             law = integer_part(problem.part(link.expr.args[0]))
             return law.explained("integer part", "integrate the density from k to k + 1")
-    with suppress(Declined):
+    with suppress(*SETBACKS):
         return problem.part(link.expr)
     return None
 
@@ -101,21 +109,17 @@ def _law(link: Link, digits: int) -> Law | None:
 def _verdict(link: Link, law: Law | None, digits: int) -> Verdict:
     """The rules' own verdict if it has enough digits, else the best of the general methods."""
     verdicts = []
-    if law is not None and law.depth <= DEEPEST_FIRST_CHOICE:
-        with suppress(Declined):
-            verdicts.append(judge([law], link.indices, digits))
+    if law is not None:
+        with suppress(*SETBACKS):
+            bound = partial(general.symmetry_bound, link)
+            verdicts.append(judge([law], link.indices, digits, bound))
             if _is_enough(verdicts[0], digits):
                 return verdicts[0]
     announce("looking for exact moments and symmetries")
-    if (settled := general.by_evidence(link)) is not None:
+    if not verdicts and (settled := general.by_evidence(link)) is not None:
         return settled
-    from derive.origin import levelsets, sampled  # Slow to import, and seldom needed.
-
     announce("integrating over the level sets")
     estimate = levelsets.estimate(link, digits)
-    if estimate is None and law is not None and law.depth > DEEPEST_FIRST_CHOICE:
-        with suppress(Declined):
-            verdicts.append(judge([law], link.indices, digits))
     if estimate is not None or not verdicts:
         verdicts.append(general.by_estimate(link, estimate or sampled.estimate(link), digits))
     return max(verdicts, key=lambda each: (each.link_class != "undecided", each.digits or 0))
@@ -151,7 +155,7 @@ def _formulas(
     link: Link, peeled: Peeled, frame: Reduction, law: Law | None, digits: int
 ) -> Formulas:
     """The law's formulas with the outer map put back, or else the defining integrals."""
-    with suppress(Declined):
+    with suppress(*SETBACKS):
         if law is not None and not any(isinstance(curve, Lattice) for curve in law.mass.pieces):
             outer = transform(law, peeled.outer.xreplace({T: U}), digits)
             formulas = law_formulas(outer, frame.link.indices, frame.basis, digits)

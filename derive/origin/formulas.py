@@ -16,23 +16,25 @@ from derive.language import nodes
 from derive.origin.laws.curves import Curve, sign_between
 from derive.origin.laws.lattices import Lattice
 from derive.origin.laws.measures import Law, Measure
-from derive.origin.numerics.constants import INFINITIES, ball, compare, to_mpf
+from derive.origin.numerics.constants import INFINITIES, ball, to_mpf
 from derive.origin.numerics.effort import Declined
 from derive.origin.result import Y
 from derive.origin.symbolic.nodes import (
     Accumulation,
     Imaginary,
-    Inverse,
+    Preimage,
     Quadrature,
-    Series,
+    Summation,
     Tricomi,
     U,
 )
 from derive.origin.symbolic.terms import POSITIVE, substitute, total, with_sign
 from derive.origin.threshold.table import atom_rows, distinct_columns, stretches
 
-MOST_CASES = 140
-MOST_NODES = 400_000
+MOST_ATOMS = 300
+MOST_CURVES = 48
+MOST_IMPLICIT = 12
+MOST_NODES = 100_000
 SOURCE = sympy.Symbol("s", real=True)
 
 Combination = tuple[tuple[int, sympy.Expr], ...]
@@ -95,8 +97,6 @@ def law_formulas(
         moment = _combination((c and c + len(first), value) for c, value in terms)
         return entry(moment, means[i], means[j])
 
-    if sum(_size(v) for case in cases for v in case.values[:2]) * basis.cols**2 > MOST_NODES * 20:
-        raise Declined("the formulas are too long")
     masses = [(sympy.factor_terms(case.values[0]), case.condition) for case in cases]
     z_out = (
         sympy.Piecewise(*masses, (0, True), evaluate=False)
@@ -106,6 +106,8 @@ def law_formulas(
     closed = not any(value.has(sympy.Integral) for case in cases for value in case.values)
     g_out = ImmutableMatrix([entry(mean) for mean in means])
     dg_out = ImmutableMatrix(basis.cols, basis.cols, jacobian)
+    if sum(map(_size, dg_out)) > MOST_NODES:
+        raise Declined("the formulas are too long to print")
     return Formulas(z_out, g_out, dg_out, "closed form" if closed else "integral")
 
 
@@ -152,13 +154,15 @@ def _piecewise(cases: list[_Case], values: list[sympy.Expr]) -> sympy.Expr:
 def _cases(measures: list[Measure], digits: int) -> list[_Case]:
     """The atoms first, so that they take precedence over the density around them."""
     atoms, spans = atom_rows(measures), stretches(measures[0])
-    if len(atoms) + len(spans) > MOST_CASES:
+    curves = [curve for *_, covering in spans for curve in covering]
+    implicit = sum(not curve.invertible for curve in curves)
+    if len(atoms) > MOST_ATOMS or len(curves) > MOST_CURVES or implicit > MOST_IMPLICIT:
         raise Declined("the formulas have too many cases")
     cases = [_Case(sympy.Eq(Y, _stock(at, digits), evaluate=False), row) for at, row in atoms]
     smooth = []
-    for lo, hi, curves in spans:
-        if isinstance(curves[0], Lattice):
-            masses = tuple(substitute(m.pieces.get(curves[0], S.Zero), U, Y) for m in measures)
+    for lo, hi, (curve, *_) in spans:
+        if isinstance(curve, Lattice):
+            masses = tuple(substitute(m.pieces.get(curve, S.Zero), U, Y) for m in measures)
             whole = sympy.Eq(sympy.floor(Y), Y, evaluate=False)
             cases.append(_Case(whole & _between(lo, hi, True, digits), masses))
         else:
@@ -246,13 +250,13 @@ class Delta(sympy.Function):
 @lru_cache(maxsize=1 << 14)
 def _stock(expr: sympy.Expr, digits: int) -> sympy.Expr:
     """Replace our own nodes; a constant that has no closed form becomes its decimal."""
-    if isinstance(expr, Inverse):
+    if isinstance(expr, Preimage):
         if expr.free_symbols:
             raise Declined("an inverse function has no closed form")
         return sympy.Float(to_mpf(ball(expr, digits + 20)), max(digits, 30))
     if isinstance(expr, Accumulation):
         body, variable, lo, hi = (_stock(part, digits) for part in expr.args[:4])
-        kind = Sum if isinstance(expr, Series) else Integral
+        kind = Sum if isinstance(expr, Summation) else Integral
         return kind(body, (variable, lo, hi))
     parts = [_stock(part, digits) for part in expr.args]
     if isinstance(expr, Imaginary):

@@ -15,10 +15,10 @@ from itertools import product
 import sympy
 from sympy import S, oo
 
+from derive.origin.numerics.constants import INFINITIES, compare, inside, is_finite
+from derive.origin.symbolic.nodes import Accumulation, Preimage, Quadrature, accumulate
 from derive.origin.symbolic.special import lower_bessel_orders, mellin_tail
 from derive.origin.symbolic.terms import POSITIVE, scale, substitute, total, with_sign
-from derive.origin.numerics.constants import INFINITIES, compare, inside, is_finite
-from derive.origin.symbolic.nodes import Accumulation, Inverse, Quadrature, accumulate
 
 T = sympy.Symbol("variable", real=True)
 LARGEST_POWER = 80
@@ -82,7 +82,7 @@ def _swap(node: Accumulation, lo: sympy.Expr, hi: sympy.Expr) -> sympy.Expr | No
 @lru_cache(maxsize=1 << 14)
 def closed_integral(body: sympy.Expr, lo: sympy.Expr, hi: sympy.Expr) -> sympy.Expr | None:
     """The integral over T from lo to hi by the table, or None."""
-    if any(node.has(T) for node in body.atoms(Accumulation, Inverse)):
+    if any(node.has(T) for node in body.atoms(Accumulation, Preimage)):
         return None
     coefficients = _collect(body)
     if coefficients is None:

@@ -23,7 +23,7 @@ from derive.origin.numerics.constants import (
 )
 from derive.origin.numerics.effort import Declined, Effort, precision
 from derive.origin.numerics.program import compiled
-from derive.origin.symbolic.nodes import Branch, Inverse, U
+from derive.origin.symbolic.nodes import Branch, Preimage, U
 from derive.origin.symbolic.terms import derivative, substitute
 
 NEVER_ZERO = (sympy.exp, sympy.cosh, nodes.Smooth)
@@ -89,7 +89,7 @@ def real_roots(irreducible: sympy.Poly) -> list[sympy.Expr]:
 def _bracketed(function: sympy.Expr, left: arb, right: arb) -> sympy.Expr:
     ends = (rational(left), rational(right))
     values = (substitute(function, U, ends[0]), substitute(function, U, ends[1]))
-    return Inverse(sympy.S.Zero, Branch(function, ends, values, compare(values[1]) > 0))
+    return Preimage(sympy.S.Zero, Branch(function, ends, values, compare(values[1]) > 0))
 
 
 def _search(function: sympy.Expr, lo: sympy.Expr, hi: sympy.Expr) -> list[sympy.Expr]:

@@ -15,7 +15,7 @@ from derive.language import nodes
 from derive.origin.numerics.constants import INFINITIES, ball, compare, interior
 from derive.origin.numerics.effort import Declined, Effort, precision
 from derive.origin.numerics.program import compiled
-from derive.origin.symbolic.nodes import Branch, Inverse, U
+from derive.origin.symbolic.nodes import Branch, Preimage, U
 from derive.origin.symbolic.terms import derivative, substitute
 
 VALUE = sympy.Symbol("value", real=True)
@@ -94,7 +94,7 @@ def _algebraic(
     function: sympy.Expr, value: sympy.Expr, lo: sympy.Expr, hi: sympy.Expr
 ) -> list[sympy.Expr] | None:
     """Rational functions of degree 2, and compositions of such polynomials."""
-    if not function.is_rational_function(U) or function.has(Inverse):
+    if not function.is_rational_function(U) or function.has(Preimage):
         return None
     above, below = (sympy.Poly(part, U) for part in sympy.together(function).as_numer_denom())
     if max(above.degree(), below.degree()) <= 2:
@@ -127,7 +127,7 @@ def split_polynomial(function: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr] | No
 
 def rational_polynomial(function: sympy.Expr) -> sympy.Poly | None:
     """The function as a polynomial with rational coefficients, if it is one."""
-    if function.has(Inverse) or not function.is_polynomial(U):
+    if function.has(Preimage) or not function.is_polynomial(U):
         return None
     polynomial = sympy.Poly(function, U)
     return polynomial if polynomial.domain.is_ZZ or polynomial.domain.is_QQ else None
@@ -189,13 +189,13 @@ def invert(branch: Branch, value: sympy.Expr) -> sympy.Expr:
     if closed is not None:
         return substitute(closed, VALUE, value)
     if not value.free_symbols and compare(branch.lo) < 0 < compare(branch.hi):
-        return sympy.S.Zero if branch.at(sympy.S.Zero) == value else Inverse(value, branch)
-    return Inverse(value, branch)
+        return sympy.S.Zero if branch.at(sympy.S.Zero) == value else Preimage(value, branch)
+    return Preimage(value, branch)
 
 
 def inverse_slope(branch: Branch, value: sympy.Expr) -> sympy.Expr:
     """The modulus of the derivative of the inverse."""
     sign, closed = 1 if branch.rising else -1, _closed_inverse(branch)
     if closed is None:
-        return sign / substitute(derivative(branch.map), U, Inverse(value, branch))
+        return sign / substitute(derivative(branch.map), U, Preimage(value, branch))
     return substitute(sympy.factor_terms(sign * derivative(closed, VALUE)), VALUE, value)

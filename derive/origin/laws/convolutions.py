@@ -22,7 +22,6 @@ from derive.origin.symbolic.terms import scale, substitute, times, total, with_s
 SOURCE = sympy.Symbol("source", real=True)
 MOST_CURVE_PAIRS = 64
 MOST_ATOM_PAIRS = 20000
-DEEPEST_DENSITY = 2
 
 Part = tuple[Curve, sympy.Expr]
 
@@ -102,7 +101,7 @@ class _Pair:
         )
         for lo, hi in pairwise(ends):
             density = with_sign(self._density(interior(lo, hi)), U, sign_between(lo, hi))
-            if nesting(density) > DEEPEST_DENSITY:
+            if nesting(density) > 1:
                 raise Declined("too many nested integrals")
             yield Curve.interval(lo, hi, marks), density
 

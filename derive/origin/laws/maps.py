@@ -16,7 +16,7 @@ from derive.origin.laws.curves import Curve
 from derive.origin.laws.measures import Law, Measure, curve_mass, mixture
 from derive.origin.numerics.constants import INFINITIES, ball, compare, inside, interior
 from derive.origin.numerics.effort import Declined
-from derive.origin.symbolic.nodes import Branch, Series, U, accumulate
+from derive.origin.symbolic.nodes import Branch, Summation, U, accumulate
 from derive.origin.symbolic.terms import scale, substitute, times
 
 HOLE = sympy.Symbol("hole", real=True)
@@ -115,7 +115,7 @@ def wrap(measure: Measure, period: sympy.Expr) -> Measure:
             if last - first <= MOST_EXPLICIT_TURNS:
                 terms = [substitute(shifted, TURN, S(k)) for k in range(first + 1, last + 1)]
             else:
-                terms = [accumulate(Series, shifted, (TURN, first + 1, last))]
+                terms = [accumulate(Summation, shifted, (TURN, first + 1, last))]
             pieces += [(Curve.interval(lo, hi, marks), term) for term in terms]
     return Measure(measure.atoms.items(), pieces)
 

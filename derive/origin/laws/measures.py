@@ -110,9 +110,13 @@ class Law:
     @cached_property
     def depth(self) -> int:
         """How many nested integrals a threshold still needs, the one over labels included."""
-        atoms = [nesting(mass) for part in self.distinct for mass in part.atoms.values()]
         pieces = [1 + nesting(value) for part in self.distinct for value in part.pieces.values()]
-        return max(atoms + pieces)
+        return max([self.atom_depth, *pieces])
+
+    @cached_property
+    def atom_depth(self) -> int:
+        """How many nested integrals the masses of the atoms need."""
+        return max((nesting(m) for part in self.distinct for m in part.atoms.values()), default=0)
 
     @cached_property
     def is_closed(self) -> bool:

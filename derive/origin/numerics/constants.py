@@ -9,22 +9,32 @@ import mpmath
 import sympy
 from flint import arb
 
-from derive.origin.numerics.effort import Declined, Effort, precision
-from derive.origin.symbolic.nodes import U
+from derive.origin.numerics.effort import Budget, Declined, Effort, precision
 from derive.origin.numerics.program import Program
+from derive.origin.symbolic.nodes import U
 
 # Constants that agree to the last of these are the same constant written in two ways.
 COMPARISON_DIGITS = (40, 300, 2500)
+CONSTANT_WORK = 2e7
 INFINITIES = {sympy.oo: 1, -sympy.oo: -1}
 
 
 @lru_cache(maxsize=1 << 14)
 def ball(constant: sympy.Expr, digits: int = COMPARISON_DIGITS[0]) -> arb:
     """The value of a constant; not finite if it is undefined or not real."""
-    effort = Effort(digits)
+    effort = Effort(digits, budget=Budget(CONSTANT_WORK))
     with precision(effort.bits):
         value = Program((constant,), U).function(effort)(arb(0))[0]
     return value if isinstance(value, arb) else arb.nan()
+
+
+def resolved(constant: sympy.Expr, digits: int) -> arb:
+    """A constant that is not zero, to significant digits, however much cancels in it."""
+    for factor in (1, 4, 16, 256):
+        value = ball(constant, factor * (digits + 20))
+        if value.is_finite() and value.rel_accuracy_bits() > Effort(digits).bits:
+            return value
+    raise Declined("a constant cannot be evaluated")
 
 
 def is_finite(constant: sympy.Expr) -> bool:

@@ -10,12 +10,17 @@ from functools import cached_property
 from typing import Any
 
 from flint import arb, ctx
+from sympy.polys.polyerrors import BasePolynomialError
 
 GUARD_BITS = 48
 
 
 class Declined(Exception):
     """A rule or a numerical method cannot go on; the caller tries the next one."""
+
+
+# SymPy's polynomial routines refuse some constants, and floats overflow on extreme ones.
+SETBACKS = (Declined, BasePolynomialError, NotImplementedError, OverflowError)
 
 
 @dataclass

@@ -17,19 +17,20 @@ from typing import Any
 import sympy
 from flint import arb, ctx, fmpq
 
-from derive.origin.symbolic.terms import derivative
 from derive.origin.numerics.effort import Declined, Effort
 from derive.origin.numerics.functions import CONSTANTS, FUNCTIONS
 from derive.origin.numerics.inversion import Inverter, Stretch
-from derive.origin.symbolic.nodes import Accumulation, Branch, Inverse, Quadrature, U
 from derive.origin.numerics.meijer import BesselK, meijer
 from derive.origin.numerics.quadrature import Bound, Integrand, Vector, integrate
 from derive.origin.numerics.series import sum_series
+from derive.origin.symbolic.nodes import Accumulation, Branch, Preimage, Quadrature, U
+from derive.origin.symbolic.terms import derivative
 
 # A stage is the set of variables that a value depends on, as bits.
 CONSTANT, OUTER, INNER, BOTH = range(4)
 LEAST_COST_REMEMBERED = 40
 COMPLEX_COST = 4
+CONSTANT_MARGIN = 256
 Expressions = tuple[sympy.Expr, ...]
 
 
@@ -52,7 +53,7 @@ class Program:
         """The points, and the outputs as a function of (tolerance, variable)."""
         key = (self, ctx.prec)
         if key not in effort.loaded:
-            effort.loaded[key] = self._load(effort, effort.tolerance / 2**20)
+            effort.loaded[key] = self._load(effort, effort.tolerance / CONSTANT_MARGIN)
         return effort.loaded[key](tolerance, *outer)
 
     def function(self, effort: Effort) -> Callable[[arb], Vector]:
@@ -157,7 +158,7 @@ class _Writer:
         if expr.func in FUNCTIONS:
             function, cost = FUNCTIONS[expr.func]
             return self._call(function, expr.args, cost)
-        if isinstance(expr, Inverse):
+        if isinstance(expr, Preimage):
             solver = self._emit(f"{self._refer(partial(_inverter, expr.args[1]))}(effort)", (), 0)
             return f"{solver[0]}({{}})", expr.args[:1], 0
         return self._special(expr)

@@ -2,7 +2,7 @@
 
 A rule takes a Problem and returns its Law, or declines with None (or by raising
 Declined from deep inside). The first closed form wins; failing one, the law that
-leaves the fewest nested integrals.
+leaves the fewest nested integrals, and at most two.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 import sympy
 
 from derive.origin.laws.measures import Law
-from derive.origin.numerics.effort import Declined
+from derive.origin.numerics.effort import SETBACKS, Declined
 from derive.origin.rules import composition, dependence, linear, polar, polyhedra, powers, quadratic
 from derive.origin.rules.problem import Problem
 
@@ -31,12 +31,15 @@ RULES: tuple[Callable[[Problem], Law | None], ...] = (
     dependence.separate,
     dependence.condition_on_interval,
     dependence.condition_on_label,
-    polyhedra.polyhedral_cells,
     composition.position,
+    polyhedra.polyhedral_cells,
     polar.homogeneous,
     quadratic.laplace_inversion,
 )
 
+# No later rule improves on these.
+DECISIVE = (polyhedra.slanted_steps, linear.gaussian_given_one, composition.position)
+DEEPEST = 2
 MOST_PROBLEMS = 600
 
 
@@ -61,9 +64,9 @@ class Search:
         return law
 
 
-def difficulty(law: Law) -> tuple[int, bool]:
+def difficulty(law: Law) -> tuple[int, int, bool]:
     """What is left to do numerically; less is better."""
-    return law.depth, not law.is_closed
+    return law.depth, law.atom_depth, not law.is_closed
 
 
 def _best_law(problem: Problem) -> Law | None:
@@ -71,10 +74,10 @@ def _best_law(problem: Problem) -> Law | None:
     for rule in RULES if len(composition.gaussian_variables(problem.expr)) > 1 else RULES[:1]:
         try:
             law = rule(problem)
-        except Declined:
+        except SETBACKS:
             continue
-        if law is not None and (best is None or difficulty(law) < difficulty(best)):
-            best = law
-            if law.is_closed or rule is polyhedra.slanted_steps:
-                break
+        if law is not None and law.depth <= DEEPEST:
+            best = law if best is None or difficulty(law) < difficulty(best) else best
+        if best is not None and (best.is_closed or (law is best and rule in DECISIVE)):
+            break
     return best

@@ -129,7 +129,7 @@ def order_statistic(problem: Problem) -> Law | None:
     if not isinstance(expr, nodes.Maximum | nodes.Minimum):
         return None
     groups = components(expr.args)
-    if len(groups) < 2:
+    if sum(bool(group[0].free_symbols) for group in groups) < 2:
         return None
     flip = partial(affine, slope=S(expr.direction), shift=S.Zero)
     law = extremes.maximum([problem.part(expr.func(*group)).map(flip) for group in groups])

@@ -26,7 +26,7 @@ def moments(cone: Cone) -> tuple[sympy.Expr, list[sympy.Expr], list[list[sympy.E
     By the divergence theorem the first moment is a sum over the facets, and the second
     a sum over the facets' own facets.
     """
-    size = range(cone[0].rows)
+    size, whole = range(cone[0].rows), probability(cone)
     edges = [
         (_unit(normal), _unit(inner), probability(_facet(facet, inner)) / (2 * pi))
         for normal in cone
@@ -36,7 +36,7 @@ def moments(cone: Cone) -> tuple[sympy.Expr, list[sympy.Expr], list[list[sympy.E
     facets = [(_unit(n), probability(_facet(cone, n)) / sympy.sqrt(2 * pi)) for n in cone]
     first = [_sum((mass, n[i]) for n, mass in facets) for i in size]
     second = [[_sum((mass, n[i] * m[j]) for n, m, mass in edges) for j in size] for i in size]
-    return probability(cone), first, second
+    return whole, first, second
 
 
 def _sum(terms: Iterable[tuple[sympy.Expr, sympy.Expr]]) -> sympy.Expr:

@@ -17,7 +17,7 @@ from derive.analysis import cells, forms
 from derive.analysis.polyhedra import affine_parts, irredundant, is_empty
 from derive.analysis.polynomials import clean_constant, is_polynomial
 from derive.errors import BeyondLimit
-from derive.language import make_link
+from derive.language import make_link, nodes
 from derive.origin.calculus.integrals import integral
 from derive.origin.laws import convolutions
 from derive.origin.laws.curves import Curve
@@ -37,7 +37,7 @@ from derive.origin.numerics.constants import INFINITIES, ORDER, compare, inside,
 from derive.origin.numerics.effort import Declined
 from derive.origin.rules import cones
 from derive.origin.rules.problem import Problem, brief, is_discrete
-from derive.origin.symbolic.nodes import Inverse, U
+from derive.origin.symbolic.nodes import Preimage, U
 from derive.origin.symbolic.terms import hermite_density, substitute, times
 
 MOST_CELLS = 130
@@ -53,12 +53,13 @@ def slanted_steps(problem: Problem) -> Law | None:
     sums = [part for part in problem.expr.atoms(sympy.Add) if len(part.free_symbols) > 1]
     if len(problem.variables) > 3 or not is_discrete(problem.expr):
         return None
-    return polyhedral_cells(problem) if any(map(is_polynomial, sums)) else None
+    slanted = any(map(is_polynomial, sums)) or problem.expr.has(nodes.Argmax)
+    return polyhedral_cells(problem) if slanted else None
 
 
 def polyhedral_cells(problem: Problem) -> Law | None:
     """Split at every kink, and add up the cells if all their walls are flat."""
-    if len(problem.variables) > MOST_VARIABLES or problem.expr.has(Inverse):
+    if len(problem.variables) > MOST_VARIABLES or problem.expr.has(Preimage):
         return None
     try:
         found = cells.split(problem.expr, MOST_CELLS)

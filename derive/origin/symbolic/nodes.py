@@ -50,7 +50,7 @@ class Quadrature(Accumulation):
     """
 
 
-class Series(Accumulation):
+class Summation(Accumulation):
     """The sum of a rapidly decaying body over the integers from ``lo`` to ``hi``."""
 
 
@@ -83,7 +83,7 @@ class Branch(sympy.AtomicExpr):
         return self.map.xreplace({U: argument})
 
 
-class Inverse(sympy.Expr):
+class Preimage(sympy.Expr):
     """The argument at which a branch takes a value: (value, branch)."""
 
     is_commutative = True

@@ -8,17 +8,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
-
 
 import sympy
 from flint import arb
 from sympy import S
 
 from derive.origin.calculus.integrals import T, closed_integral
-from derive.origin.numerics.constants import ball, compare
-from derive.origin.numerics.effort import Declined
-from derive.origin.symbolic.nodes import Accumulation, Inverse, U, nesting
+from derive.origin.numerics.constants import compare, resolved
+from derive.origin.numerics.effort import SETBACKS, Declined, Effort, precision
+from derive.origin.symbolic.nodes import Accumulation, Preimage, U, nesting
 from derive.origin.symbolic.terms import substitute, times, with_sign
 from derive.origin.threshold.spectrum import Spectrum
 from derive.origin.threshold.table import Segment, Table
@@ -26,7 +26,7 @@ from derive.origin.threshold.table import Segment, Table
 LARGEST_FORM = 600
 LARGEST_TIDIED = 120
 MOST_SEGMENTS = 70
-UNWANTED = (Accumulation, Inverse, sympy.meijerg)
+UNWANTED = (Accumulation, Preimage, sympy.meijerg)
 
 Entry = Callable[[int, int], sympy.Expr]
 
@@ -38,17 +38,14 @@ def exact_threshold(table: Table, spectrum: Spectrum, digits: int) -> sympy.Expr
     if inert or table.truncated or len(table.segments) > MOST_SEGMENTS:
         return None
     block = [[table.pattern[i][j] for j in spectrum.block] for i in spectrum.block]
-    try:
+    with suppress(*SETBACKS):
         top = _top_eigenvalue(block, cache(partial(_covariance, table)))
-    except Declined:
-        return None
-    if top is None or sympy.count_ops(top) > LARGEST_FORM:
-        return None
-    threshold = _tidy(1 / top)
-    agrees = (1 / ball(threshold, 2 * digits + 40) - spectrum.top).overlaps(
-        arb(0, 10 * spectrum.error)
-    )
-    return threshold if agrees and ball(threshold, 2 * digits + 40) > 0 else None
+        if sympy.count_ops(top) <= LARGEST_FORM:
+            value = resolved(top, digits)
+            with precision(Effort(digits).bits):
+                agrees = (value - spectrum.top).overlaps(arb(0, 10 * spectrum.error))
+            return _tidy(1 / top) if agrees else None
+    return None
 
 
 def _covariance(table: Table, first: int, second: int) -> sympy.Expr:
@@ -74,7 +71,7 @@ def _on_segment(segment: Segment, first: int, second: int) -> sympy.Expr:
     raise Declined("an integral over the labels has no closed form")
 
 
-def _top_eigenvalue(block: list[list[int]], entry: Entry) -> sympy.Expr | None:
+def _top_eigenvalue(block: list[list[int]], entry: Entry) -> sympy.Expr:
     """The top eigenvalue, if I is an eigenmatrix or I, F(I) span an invariant plane."""
     size = range(len(block))
     pairs = [(i, j) for i in size for j in size if i <= j]

@@ -7,7 +7,7 @@ which sees a direction however faint it is or however rare those labels are.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import sympy
@@ -109,8 +109,11 @@ class Span:
                 self.found.add(vector)
 
 
-def span(table: Table) -> Span:
-    """Bound the span of a table's rows from both sides, at rising precision."""
+def span(table: Table, bound: Callable[[], Basis] | None = None) -> Span:
+    """Bound the span of a table's rows from both sides, at rising precision.
+
+    ``bound`` gives another space that contains it, and is asked only if the bounds differ.
+    """
     result = Span(Echelon(), _allowed(table))
     values = [value for segment in table.segments for value in segment.values]
     closed = not any(nesting(value, Accumulation) for value in values)
@@ -125,6 +128,8 @@ def span(table: Table) -> Span:
         except Declined:
             attempt.digits = result.digits
         result = max(attempt, result, key=lambda each: len(each.found.rows))
+        if bound is not None and not result.settled:
+            result.allowed, bound = min(result.allowed, list(bound()), key=len), None
     return result
 
 

@@ -19,7 +19,7 @@ from derive.origin.numerics.effort import Declined
 from derive.origin.symbolic.nodes import U
 from derive.origin.symbolic.terms import scale, substitute, total
 
-MOST_OVERLAPS = 2500
+MOST_OVERLAPS = 1200
 
 Pattern = tuple[tuple[int, ...], ...]
 
@@ -53,14 +53,22 @@ class Table:
         return max(map(max, self.pattern))
 
 
-def tabulate(laws: Sequence[Law], indices: Sequence[sympy.Symbol], order: int) -> Table:
-    """The table of one order. Several laws are events that can be told apart from the label."""
+def tabulate(
+    laws: Sequence[Law], indices: Sequence[sympy.Symbol], order: int, most: int | None = None
+) -> Table:
+    """The table of one order, or of the ``most`` simplest stretches of each law.
+
+    Several laws are events that the observer can tell apart.
+    """
     pattern, columns = distinct_columns(laws, indices, order)
     segments = []
     for k, law in enumerate(laws if columns else ()):
         measures = [law.mass, *(column[k] for column in columns)]
         segments += [Segment("atom", masses) for _, masses in atom_rows(measures)]
-        for stretch in stretches(law.mass):
+        chosen = sorted(stretches(law.mass), key=lambda stretch: len(stretch[2]))[:most]
+        if sum(len(curves) for *_, curves in chosen) > MOST_OVERLAPS:
+            raise Declined("too many pieces overlap")
+        for stretch in chosen:
             segments += _folded(_segment(measures, *stretch))
     depth = max(law.depth for law in laws)
     return Table(pattern, tuple(segments), depth, any(law.truncated for law in laws))
@@ -97,7 +105,7 @@ def atom_rows(measures: Sequence[Measure]) -> list[tuple[sympy.Expr, tuple[sympy
 
 def stretches(mass: Measure) -> list[tuple[sympy.Expr, sympy.Expr, list[Curve]]]:
     """The intervals of labels between breaks, with the curves that cover each."""
-    if len(mass.breaks) * len(mass.pieces) > 4 * MOST_OVERLAPS:
+    if len(mass.breaks) * len(mass.pieces) > 40 * MOST_OVERLAPS:
         raise Declined("too many pieces overlap")
     covered = [
         (lo, hi, [curve for curve in mass.pieces if curve.covers(lo, hi)])

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import sympy
 from flint import arb
 
 from derive.origin.laws.measures import Law
-from derive.origin.numerics.constants import ball
+from derive.origin.numerics.constants import resolved
 from derive.origin.numerics.effort import Budget, Declined, Effort, precision
 from derive.origin.result import Basis, Step, Verdict
 from derive.origin.symbolic.nodes import Accumulation, nesting
@@ -25,24 +26,36 @@ from derive.progress import announce
 GUARD_DIGITS = 5
 MOST_DIGITS = 6000
 MOST_GROWTH = 5
+GLANCE = 4  # Stretches of labels that often show every direction, when there are many more.
 FIRST_SHARE = 0.3  # A nested integral that starts slowly is better left to the level sets.
 WORST_ERROR = 1e-4
 # By the number of nested integrals: the digits of a first, cheap run, and the work allowed.
-FIRST_DIGITS = (1100, 65, 13, 7)
-WORK = (2e8, 1.2e8, 1.2e8, 8e7)
+FIRST_DIGITS = (1100, 65, 13)
+WORK = (2e8, 1.2e8, 1.2e8)
 WORK_PER_EXTRA_DIGIT = 2e6
 
 
-def judge(laws: Sequence[Law], indices: Sequence[sympy.Symbol], digits: int) -> Verdict:
-    """Decide the class from the spans, and integrate only if a threshold is needed."""
-    first = tabulate(laws, indices, 1)
-    trivial = _full_span(first)
+def judge(
+    laws: Sequence[Law],
+    indices: Sequence[sympy.Symbol],
+    digits: int,
+    bound: Callable[[int], Basis] | None = None,
+) -> Verdict:
+    """Decide the class from the spans, and integrate only if a threshold is needed.
+
+    ``bound(order)`` is a space known on other grounds to contain the span of that order.
+    """
+    first = tabulate(laws, indices, 1, GLANCE)
+    trivial = span(first) if max(len(law.mass.breaks) for law in laws) > 2 * GLANCE else None
+    if trivial is None or len(trivial.found.rows) < len(indices):
+        first = tabulate(laws, indices, 1)
+        trivial = _full_span(first, bound and partial(bound, 1))
     notes = _qualify(trivial, "E[z|y]")
     if trivial.found.rows:
         method = "closed form" if _is_closed(first) else "quadrature"
         return trivial_verdict(trivial.basis(), method, notes)
     second = tabulate(laws, indices, 2)
-    easy = _full_span(second)
+    easy = _full_span(second, bound and partial(bound, 2))
     if not easy.found.rows:
         method = "closed form" if easy.settled else "quadrature"
         return hard_verdict(method, notes + _qualify(easy, "G(y)"))
@@ -52,7 +65,7 @@ def judge(laws: Sequence[Law], indices: Sequence[sympy.Symbol], digits: int) -> 
     exact = exact_threshold(second, top, digits)
     if exact is None:
         return replace(verdict, method="nested quadrature") if second.depth > 1 else verdict
-    value = next(v for k in (1, 4, 16, 256) if (v := _to_digits(exact, digits, k)) is not None)
+    value = decimal(resolved(exact, digits), digits)
     return replace(verdict, alpha_c=value, digits=digits, exact=exact, method="closed form")
 
 
@@ -121,17 +134,14 @@ def _is_closed(table: Table) -> bool:
     return not any(nesting(v, Accumulation) for segment in table.segments for v in segment.values)
 
 
-def _to_digits(constant: sympy.Expr, digits: int, factor: int) -> str | None:
-    value = ball(constant, factor * (digits + 20))
-    return decimal(value, digits) if value.rel_accuracy_bits() > Effort(digits).bits else None
-
-
-def _full_span(table: Table) -> Span:
+def _full_span(table: Table, bound: Callable[[], Basis] | None) -> Span:
     """The span at sample labels and, if that leaves room, over all labels by integration."""
-    result = span(table)
+    result = span(table, bound)
     if not result.settled and any(segment.kind != "atom" for segment in table.segments):
-        depth = min(table.depth, 3)
-        measured = covariance(table, min(30, FIRST_DIGITS[depth]), Budget(WORK[depth]))
+        depth = min(table.depth, 2)
+        measured = covariance(
+            table, min(30, FIRST_DIGITS[depth]), Budget(FIRST_SHARE * WORK[depth])
+        )
         if measured.error > WORST_ERROR:
             raise Declined("the sum rules fail")
         result.include(covariance_rows(table.pattern, measured))
@@ -148,7 +158,7 @@ def _qualify(result: Span, name: str) -> tuple[str, ...]:
 
 def _measure(table: Table, digits: int) -> tuple[Spectrum, Covariance]:
     """Raise the accuracy until the digits are earned or the work allowed is spent."""
-    depth = min(table.depth, 3)
+    depth = min(table.depth, 2)
     budget = Budget(WORK[depth] + WORK_PER_EXTRA_DIGIT * max(0, digits - 30))
     accuracy, best = min(digits + GUARD_DIGITS, FIRST_DIGITS[depth]), None
     while accuracy <= MOST_DIGITS:
