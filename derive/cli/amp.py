@@ -91,7 +91,9 @@ def _plot(path: Path, kernel: "Kernel", runs: "Runs", spread: dict[str, Any]) ->
     grid = np.linspace(low, high, CURVE_POINTS if low < high else 1).tolist()
     evolution = None
     try:
-        evolution = state_evolution(kernel, grid, **spread)
+        evolution = [
+            row for row in state_evolution(kernel, grid, strict=False, **spread) if row.converged
+        ]
     except (BeyondLimit, NotComputable) as error:
         warnings.warn(f"the plot has no state evolution: {error}", DeriveWarning, stacklevel=1)
     title = f"y = {kernel.LINK}"

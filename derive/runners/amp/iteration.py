@@ -10,6 +10,7 @@ the fixed points are those of the undamped iteration.
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 
 VARIANCE_FLOOR = 1e-8
 """Added to V, which would turn singular when a direction is recovered exactly."""
+
+KERNEL_TOLERANCE = 1e-6
+"""Far below the fluctuations at any d, and cheaper where the kernel integrates numerically."""
 
 LEAST_PRECISION = 0.2
 """The eigenvalues of I + A are kept above this. At finite d, A itself is often not positive."""
@@ -49,7 +53,9 @@ class Problem:
     def channel(self, state: State) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """log Z_out, g_out and dg_out of every sample, given what the other samples say."""
         omega = self.features.times(state.weights) - state.scores @ state.covariance
-        return self.kernel.posterior(self.labels, omega, state.variance)
+        # A few samples that miss the kernel's tolerance, far in its tails, do not move the sums.
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            return self.kernel.posterior(self.labels, omega, state.variance, KERNEL_TOLERANCE)
 
 
 @dataclass(frozen=True)
@@ -128,14 +134,13 @@ def free_entropy(problem: Problem, state: State) -> float:
     return float(likelihood / problem.features.d - divergence)
 
 
-def overconfidence(state: State) -> float:
-    """How many times larger than V the errors of omega are, along the worst direction.
+def observed_covariance(state: State) -> np.ndarray:
+    """The error of W as the residuals show it: the sandwich C (I + g'g/d) C.
 
-    If z really is N(omega, V), then E[g g'] = -E[dg]: the ratio of I + g'g/d to I + A is near 1.
+    If z really is N(omega, V), then E[g g'] = -E[dg], and this is C again.
     """
-    root = np.linalg.cholesky(state.variance)
-    observed = np.eye(len(root)) + state.scores.T @ state.scores / state.field.shape[1]
-    return float(np.linalg.eigvalsh(root.T @ observed @ root)[-1])
+    spread = np.eye(len(state.field)) + state.scores.T @ state.scores / state.field.shape[1]
+    return state.covariance @ spread @ state.covariance
 
 
 def _messages(problem: Problem, state: State) -> State:

@@ -17,7 +17,7 @@ from derive.runners.amp.iteration import (
     free_entropy,
     gram,
     initial_state,
-    overconfidence,
+    observed_covariance,
 )
 from derive.runners.amp.stopping import Monitor, Status
 from derive.runners.amp_settings import Settings
@@ -32,19 +32,31 @@ SUBSTANTIAL = 0.3
 """Above this self-overlap a run is far from any threshold, and ought to converge."""
 
 MOST_OVERCONFIDENCE = 10.0
+"""Beyond this ratio of the observed covariance to C, the labels do not quite follow the link."""
+
+MOST_MISFIT = 0.02
+"""An overconfident run whose observed covariance exceeds C by this much is simply wrong."""
+
+COLLAPSED = 1e-3
+"""Q + C is near I for a posterior. Labels that no W explains can drive both to 0 instead."""
+
 EXTRA_STARTS = 2
 SAME_ENTROPY = 1e-4
 
 
 @dataclass(frozen=True)
 class Solution:
-    """Where AMP ended, how it got there, and from which of its starts, counting from 0."""
+    """Where AMP ended, how it got there, and from which of its starts, counting from 0.
+
+    With `misfit`, the residuals contradict C, and `covariance` is the one that they show.
+    """
 
     weights: np.ndarray
     covariance: np.ndarray
     status: Status
     history: History
     attempt: int = 0
+    misfit: bool = False
 
     def aligned(self, problem: Problem, truth: np.ndarray) -> Solution:
         """The equivalent solution that is closest to the true W."""
@@ -103,11 +115,29 @@ def _attempt(
     recorder = Recorder(len(start), truth)
     try:
         state, status = _iterate(problem, settings, initial_state(problem, start), rng, recorder)
+        observed = _contradicting_covariance(state)
     except Diverged:
         prior = np.zeros_like(start), np.eye(len(start))
         return Solution(*prior, "diverged", recorder.history()), -np.inf
     solution = Solution(state.weights, state.covariance, status, recorder.history())
+    if observed is not None:
+        solution = replace(solution, covariance=observed, misfit=True)
     return solution, free_entropy(problem, state)
+
+
+def _contradicting_covariance(state: State) -> np.ndarray | None:
+    """The observed covariance if it is far above C, as when noiseless labels were rounded.
+
+    A state that is certain and far from explaining the labels counts as diverged.
+    """
+    if np.linalg.eigvalsh(state.self_overlap + state.covariance)[0] < COLLAPSED:
+        raise Diverged
+    observed = observed_covariance(state)
+    if np.linalg.eigvalsh(observed - MOST_OVERCONFIDENCE * state.variance)[-1] < 0:
+        return None
+    if np.linalg.eigvalsh(observed - 2 * state.variance)[-1] > MOST_MISFIT:
+        raise Diverged
+    return observed
 
 
 def _iterate(
@@ -126,7 +156,7 @@ def _iterate(
         unlearned = _unlearned_directions(state)
         if status in ("plateau", "cycle") and monitor.oscillates() and damping > 0.1:
             damping /= 2
-        elif status == "diverged" or overconfidence(state) > MOST_OVERCONFIDENCE:
+        elif status == "diverged":
             raise Diverged
         elif 0 < unlearned.shape[1] < tested and iteration < settings.max_iterations:
             state, tested = _restarted(state, unlearned, rng), unlearned.shape[1]

@@ -73,15 +73,22 @@ def checked_labels(kernel: Kernel, y: np.ndarray) -> tuple[np.ndarray, list[str]
     if y.dtype.kind == "f" and len(kernel.ATOMS):
         labels[~possible] = _rounded_atoms(np.array(kernel.ATOMS), y[~possible])
         possible[~possible] = _possible(kernel, labels[~possible])
-    edges = _at_edge(kernel, y[~possible])
-    if not edges.all():
-        raise InvalidInput(_impossible(kernel, labels, np.flatnonzero(~possible)[~edges]))
-    reservations = _law_reservations(kernel, labels)
-    if len(edges):
-        reservations.append(
-            f"{len(edges)} labels were rounded to the edge of the link's range, and are left out."
+    usable = _without_saturation(kernel, labels, possible)
+    saturated = usable != labels
+    if not np.all(possible | saturated):
+        raise InvalidInput(_impossible(kernel, labels, np.flatnonzero(~possible & ~saturated)))
+    if saturated.mean() > 0.9:
+        raise InvalidInput(
+            f"the link {kernel.LINK} cannot produce these labels: it has a density, and they sit "
+            "at the ends of its range. For classes, use sign, step or bernoulli in the link."
         )
-    return labels, reservations
+    reservations = _law_reservations(kernel, labels)
+    if saturated.any():
+        reservations.append(
+            f"{saturated.sum()} labels were rounded to the edge of the link's range, "
+            "and are left out."
+        )
+    return usable, reservations
 
 
 def _largest_variance(features: Features) -> float:
@@ -109,12 +116,22 @@ def _rounded_atoms(atoms: np.ndarray, y: np.ndarray) -> np.ndarray:
     return labels
 
 
-def _at_edge(kernel: Kernel, y: np.ndarray) -> np.ndarray:
-    """Which impossible labels are a rounding away from possible ones, as 1.0 is for tanh."""
-    if y.dtype.kind != "f" or not kernel.HAS_DENSITY or len(y) == 0:
-        return np.zeros(len(y), dtype=bool)
-    rounding = 4 * np.maximum(np.abs(np.spacing(y)).astype(float), 1e-300)
-    return _possible(kernel, y - rounding) | _possible(kernel, y + rounding)
+def _without_saturation(kernel: Kernel, labels: np.ndarray, possible: np.ndarray) -> np.ndarray:
+    """The labels, with those that rounding has piled on an end of the range moved just outside.
+
+    A 1.0 from tanh in float32 does not say where z is, and the kernel skips an impossible label.
+    """
+    usable = labels.copy()
+    if not kernel.HAS_DENSITY:
+        return usable
+    for end, outwards in ((labels.min(), -1), (labels.max(), 1)):
+        places = labels == end
+        margin = outwards * max(1e-5 * abs(end), 1e-30)
+        inside, outside = _possible(kernel, np.array([end - margin, end + margin]))
+        is_atom = np.isclose(kernel.ATOMS, end, rtol=1e-6).any()
+        if inside and not outside and not is_atom and (places.sum() > 1 or not possible[places][0]):
+            usable[places] = end + margin
+    return usable
 
 
 def _impossible(kernel: Kernel, labels: np.ndarray, places: np.ndarray) -> str:

@@ -145,12 +145,18 @@ def _aligned_spectral(problem: Problem, truth: np.ndarray | None) -> np.ndarray:
 
 
 def _status_reservations(solution: Solution) -> list[str]:
-    if solution.status == "converged":
-        return []
-    return [
-        f"AMP did not converge (status: {solution.status}, after {len(solution.history)} "
-        "iterations), as is common near a threshold. The estimate is its last one."
-    ]
+    reservations = []
+    if solution.status != "converged":
+        reservations.append(
+            f"AMP did not converge (status: {solution.status}, after {len(solution.history)} "
+            "iterations), as is common near a threshold. The estimate is its last one."
+        )
+    if solution.misfit:
+        reservations.append(
+            "the labels are rounded, or a little noisier than the link says. "
+            "The covariance was estimated from the residuals instead."
+        )
+    return reservations
 
 
 def _warn(reservations: list[str]) -> list[str]:
