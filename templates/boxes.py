@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from itertools import combinations
 from math import comb, prod
 from typing import NamedTuple
@@ -82,11 +83,11 @@ def plackett_work(correlation: Array, precision: float) -> float:
 
 def rounding_error(table: Array, cuts: Cuts, correlation: Array, precision: float) -> Array:
     """Estimate the absolute error of the expectation: it shrinks as the cuts move out."""
-    bells = [np.exp(-0.25 * np.min(np.square(cut), axis=0)) for cut in cuts]
+    bells = [np.exp(-0.25 * reduce(np.minimum, map(np.square, cut)).clip(0, 1300)) for cut in cuts]
     error = np.full(len(bells[0]), 1e-290)
     for i, j in combinations(range(len(cuts)), 2):
         if correlation[i, j].any():
-            error += precision * bells[i] * bells[j]
+            error += precision / 8 * bells[i] * bells[j]
     for axis, cut in enumerate(cuts):
         if len(cut) == 2:  # A narrow band is the difference of two nearly equal tails.
             error += 1e-16 * bells[axis] ** 2 * (cut[1] - cut[0] < 1e-4)
@@ -107,39 +108,40 @@ class Boxes(NamedTuple):
 
     def __call__(self, state: State) -> Moments:
         rows, bounds = self.forms(*state.known)
-        matrix, bounds = as_matrix(rows), [[state.full(cut) for cut in cuts] for cuts in bounds]
-        mean, forms = linear_forms(state, matrix)
+        mean, forms = linear_forms(state, as_matrix(rows))
         scales = 1 / np.maximum(np.sqrt((forms * forms).sum(axis=1)), 1e-150)
-        forms = np.nan_to_num(forms * scales[:, None])
+        forms *= scales[:, None]
+        forms[np.isnan(forms)] = 0.0
         cuts = [
-            [np.fmax(np.fmin((cut - centre) * scale, 1e80), -1e80) for cut in own]
+            [((cut - centre) * scale).clip(-1e80, 1e80) for cut in own]
             for own, centre, scale in zip(bounds, mean, scales, strict=True)
         ]
-        mass, error, part = self.at_once(cuts, forms, state.tolerance)
-        doubtful = (error > state.tolerance / 10 * mass) & (
-            np.log(error + np.abs(mass) * state.tolerance) > -0.5 * state.reach + 2
-        )
-        index = np.flatnonzero(doubtful)
-        if len(index):
-            result, kept = nothing(len(state.mean), state.size), state.take(index)
-            fill(result, slice(None), part)
-            near = [[cut[index] for cut in own] for own in cuts]
-            fill(result, index, self.one_by_one(kept, near, pick(forms, index)))
-            return result
-        return part
+        error, part = self.at_once(cuts, forms, state.tolerance)
+        index = np.flatnonzero(~(part.error <= state.tolerance / 10))
+        floor = np.exp(3 - pick(state.reach, index) / 2)
+        index = index[error[index] > floor]
+        if not len(index):
+            return part
+        result, kept = nothing(len(state.mean), state.size), state.take(index)
+        fill(result, slice(None), part)
+        near = [[cut[index] for cut in own] for own in cuts]
+        exact = self.one_by_one(kept, near, pick(forms, index))
+        left_out = np.exp(np.minimum(exact.distance - kept.reach, 0.0) / 2)
+        fill(result, index, exact._replace(error=exact.error + left_out / 100))
+        return result
 
-    def at_once(self, cuts: Cuts, forms: Array, tolerance: float) -> tuple[Array, Array, Moments]:
-        """The mass, its absolute error and the moments, by Plackett's identity."""
+    def at_once(self, cuts: Cuts, forms: Array, tolerance: float) -> tuple[Array, Moments]:
+        """The absolute error and the moments, by Plackett's identity."""
         table = np.zeros([len(own) + 1 for own in cuts])
         for cell in self.cells.split():
             table[tuple(map(int, cell))] = 1.0
         correlation = correlation_of(forms)
         blocks, size = blocks_of(correlation), len(cuts[0][0])
-        precision = tolerance * (1e-5 if max(map(len, blocks)) < 5 else 1e-3)
+        precision = tolerance * (1e-3 if max(map(len, blocks)) < 5 else 1e-2)
         work = max(plackett_work(correlation[block][:, block], precision) for block in blocks)
         if work > MOST_WORK:
-            return np.zeros(size), np.ones(size), nothing(forms.shape[1], size)
-        length, jets = max(1, int(2e5 / max(work, table.size / 2))), []
+            return np.ones(size), nothing(forms.shape[1], size)._replace(error=np.ones(size))
+        length, jets = max(1, int(2.4e5 / max(work, table.size / 2))), []
         for start in range(0, size, length):
             index = slice(start, start + length)
             some = [[cut[index] for cut in own] for own in cuts]
@@ -149,10 +151,16 @@ class Boxes(NamedTuple):
             for parts in zip(*jets, strict=True)
         )
         error = rounding_error(table, cuts, correlation, precision)
-        inverse = (mass > error) / np.maximum(mass, error)
-        log, first = np.log(np.maximum(mass, error)), gradient * inverse
-        part = Moments(log, first, hessian * inverse - outer(first, first), -2 * log)
-        return mass, error, pull_back(part, forms)
+        # Where the terms cancel, the error stands in for the mass, so that a later pass returns.
+        bound = np.fmax(mass, error)
+        inverse, log = (mass > error) / bound, np.log(bound)
+        gradient *= inverse
+        hessian *= inverse
+        hessian -= outer(gradient, gradient)
+        part = Moments(log, gradient, hessian, -2 * log, error / bound)
+        if np.isnan(mass.max()):  # A cut that is undefined.
+            part = Moments(np.where(np.isnan(mass), -np.inf, log), *map(np.nan_to_num, part[1:]))
+        return error, pull_back(part, forms)
 
     def one_by_one(self, state: State, cuts: Cuts, forms: Array) -> Moments:
         """Add the boxes that are within reach, each a product over independent blocks."""

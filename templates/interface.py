@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from .moments import Array, Index, Moments, pick, pull_back
 from .steps import State, Step
 
-MARGIN = 48.0  # Mass this far beyond the bulk, in squared standard deviations, is left out.
-FIRST_REACH, LAST_REACH = MARGIN + 16, 1e15
+BULK, LAST_REACH = 16.0, 1e15  # Squared distances, in standard deviations.
 INFINITE = 1e4  # Stands for the logarithm of an infinite density while masses are added.
 BLOCK = 1 << 16
 
@@ -24,14 +23,15 @@ class AccuracyWarning(RuntimeWarning):
 class Kernel(NamedTuple):
     """A link's steps, with the sizes and the accuracy that they are run at.
 
-    `approximate` says whether any step leaves out what is beyond its reach.
+    `limit` says what can call for a further pass: "window" if steps leave out what is beyond
+    their reach, "rounding" if they only lose digits there, and "none".
     """
 
     step: Step
     indices: int
     noise: int
     tolerance: float
-    approximate: bool
+    limit: str
     chunk: int
 
 
@@ -129,27 +129,35 @@ def settle(kernel: Kernel, batch: Batch, out: list[Array], tails: bool) -> Array
     The first pass looks at the bulk of the Gaussian. A sample whose mass turns out to lie
     near the edge of that, or which has none there, is done again with a longer reach.
     """
-    size = len(batch.y)
-    if not kernel.approximate:
-        sweep(kernel, batch, np.array([FIRST_REACH]), out)
+    if kernel.limit == "none":
+        sweep(kernel, batch, np.array([np.inf]), out)
         return np.zeros(1)
-    log, distance, error = out[0], np.empty(size), np.empty(size)
-    fields, reach = [*out, distance, error], np.full(size, FIRST_REACH)
-    sweep(kernel, batch, reach, fields)
-    margin = MARGIN * min(1.0, np.log(kernel.tolerance) / np.log(1e-8))
+    log, distance, error = out[0], np.empty(len(batch.y)), np.empty(len(batch.y))
+    fields, margin = [*out, distance, error], 11 - 2 * np.log(kernel.tolerance)
+    first = margin + (BULK if tails else 3)
+    sweep(kernel, batch, np.array([first]), fields)
     if not tails:
-        log[distance > FIRST_REACH - 12] = -np.inf
+        log[error > 0.5 if kernel.limit == "rounding" else distance > first] = -np.inf
         return np.zeros(1)
-    while True:
-        needed = np.where(log > -np.inf, distance + margin, np.inf)
-        index = np.flatnonzero((needed > reach) & (reach < LAST_REACH))
-        if not len(index):
-            return np.where(needed > reach, np.where(log > -np.inf, 1.0, 0.0), error)
-        reach[index] = np.minimum(1.05 * needed[index] + 4, 50 * reach[index])
-        again = [np.empty((len(index), *field.shape[1:])) for field in fields]
-        sweep(kernel, batch.take(index), reach[index], again)
-        for field, values in zip(fields, again, strict=True):
-            field[index] = values
+    unsure = error > kernel.tolerance / 100 if kernel.limit == "rounding" else distance > BULK
+    index = np.flatnonzero(unsure | (log == -np.inf))
+    reach = np.full(len(index), first)
+    while len(index):
+        needed = np.where(log[index] > -np.inf, distance[index] + margin, np.inf)
+        reach = np.clip(1.05 * needed + 8, reach + 8, 50 * reach)
+        redo(kernel, batch.take(index), reach, fields, index)
+        unsure = (distance[index] + margin > reach) | (log[index] == -np.inf)
+        error[index[unsure]] = log[index[unsure]] > -np.inf
+        index, reach = index[unsure & (reach < LAST_REACH)], reach[unsure & (reach < LAST_REACH)]
+    return error
+
+
+def redo(kernel: Kernel, batch: Batch, reach: Array, out: list[Array], index: Index) -> None:
+    """Make a pass over `batch`, which holds the samples `index` of the output."""
+    again = [np.empty((len(index), *field.shape[1:])) for field in out]
+    sweep(kernel, batch, reach, again)
+    for field, values in zip(out, again, strict=True):
+        field[index] = values
 
 
 def rescue(kernel: Kernel, batch: Batch, out: list[Array]) -> None:
@@ -158,10 +166,8 @@ def rescue(kernel: Kernel, batch: Batch, out: list[Array]) -> None:
         index = np.flatnonzero(out[0] == -np.inf)
         if not len(index):
             return
-        lost, again = batch.take(index), [field[index] for field in out]
-        sweep(kernel, lost._replace(y=lost.y * (1 + change)), np.array([2 * FIRST_REACH]), again)
-        for field, values in zip(out, again, strict=True):
-            field[index] = values
+        lost = batch.take(index)
+        redo(kernel, lost._replace(y=lost.y * (1 + change)), np.array([200.0]), out, index)
 
 
 def evaluate(
@@ -171,13 +177,15 @@ def evaluate(
     p = kernel.indices
     batch, shape = checked(y, omega, V, p)
     size, errors = len(batch.y), []
+    # Freeing one large block makes glibc keep its pages between the temporaries that follow.
+    np.empty(3 << 20)
     log, g, dg = np.empty(size), np.empty((size, p)), np.empty((size, p, p))
     for start in range(0, size, BLOCK):
         index = slice(start, start + BLOCK)
         out = [log[index], g[index], dg[index]]
         with np.errstate(all="ignore"):  # NaN marks a branch that does not exist for a sample.
             error = settle(kernel, batch.take(index), out, tails)
-            if tails and not kernel.approximate and out[0].min() == -np.inf:
+            if tails and out[0].min() == -np.inf:
                 rescue(kernel, batch.take(index), out)
         errors += list(error[error > kernel.tolerance])
         if out[0].min() == -np.inf or out[0].max() > INFINITE / 2:

@@ -53,7 +53,20 @@ def pick(array: Array, index: Index | slice) -> Array:
 def fill(target: Moments, index: Index | slice, part: Moments) -> None:
     """Store `part` at some samples of `target`."""
     for whole, values in zip(target, part, strict=True):
-        whole[..., index] = values
+        if isinstance(index, slice) or len(index) < 200:
+            whole[..., index] = values
+        else:  # NumPy scatters much faster into one row at a time.
+            rows = whole.reshape(-1, whole.shape[-1])
+            for row, entries in zip(rows, values.reshape(len(rows), -1), strict=True):
+                row[index] = entries
+
+
+def assemble(parts: Sequence[tuple[Index, Moments]], dimension: int, size: int) -> Moments:
+    """The masses of a batch, from those of disjoint sets of its samples."""
+    result = nothing(dimension, size)
+    for index, part in parts:
+        fill(result, index, part)
+    return result
 
 
 def outer(left: Array, right: Array) -> Array:
@@ -65,35 +78,34 @@ def mix(parts: Sequence[Moments]) -> Moments:
     """Add masses. The covariance is summed about the common mean, so nothing cancels."""
     if len(parts) == 1:
         return parts[0]
-    peak = np.maximum(parts[0].log, LOWEST)
-    for part in parts[1:]:
-        np.maximum(peak, part.log, out=peak)
-    weights = [np.exp(np.maximum(part.log - peak, -700.0)) for part in parts]
-    total = sum(weights[1:], weights[0])
-    for weight in weights:
-        weight /= total
+    left, right = mix(parts[: len(parts) // 2]), mix(parts[len(parts) // 2 :])
+    peak = np.maximum(left.log, right.log)
+    odds = np.exp((left.log - right.log).clip(-690.0, 690.0))
+    if np.isnan(odds.max()):  # Neither has any mass.
+        odds[np.isnan(odds)] = 1.0
+    other = 1 / (1 + odds)
+    share = odds * other
 
-    def average(arrays: Sequence[Array]) -> Array:
-        if all(array is arrays[0] for array in arrays):
-            return arrays[0]
-        result = weights[0] * arrays[0]
-        for weight, array in zip(weights[1:], arrays[1:], strict=True):
-            result += weight * array
+    def average(one: Array, two: Array) -> Array:
+        if one is two:
+            return one
+        result = share * one
+        result += other * two
         return result
 
-    first = average([part.first for part in parts])
-    spreads = [outer(gap := part.first - first, gap) + part.second for part in parts]
-    log = np.log(total) + peak
-    log[peak == LOWEST] = -np.inf
-    distance, error = average([p.distance for p in parts]), average([p.error for p in parts])
-    return Moments(log, first, average(spreads), distance, error)
+    gap = left.first - right.first
+    second = outer(gap * (share * other), gap)
+    second += average(left.second, right.second)
+    log, first = peak - np.log(np.maximum(share, other)), average(left.first, right.first)
+    distance, error = average(left.distance, right.distance), average(left.error, right.error)
+    return Moments(log, first, second, distance, error)
 
 
 def mix_rows(part: Moments, rows: int) -> Moments:
     """Add the masses of `rows` alternatives, stored one whole batch after another."""
     logs = part.log.reshape(rows, -1)
     peak = np.maximum(logs.max(axis=0), LOWEST)
-    weights = np.exp(np.maximum(logs - peak, -700.0))
+    weights = np.exp((logs - peak).clip(-690.0, 0.0))
     total = weights.sum(axis=0)
     weights /= total
 
@@ -115,9 +127,9 @@ def mix_groups(part: Moments, owner: Index, size: int) -> Moments:
     """Add masses that belong to `size` samples, any number to each."""
     peak = np.full(size, LOWEST)
     np.maximum.at(peak, owner, part.log)
-    weights = np.exp(part.log - peak[owner])
+    weights = np.exp((part.log - peak[owner]).clip(-690.0, 0.0))
     total = np.bincount(owner, weights, size)
-    weights /= np.maximum(total, 1.0)[owner]
+    weights /= total[owner]
 
     def average(array: Array) -> Array:
         rows = (array * weights).reshape(int(np.prod(array.shape[:-1])), len(owner))
@@ -125,9 +137,10 @@ def mix_groups(part: Moments, owner: Index, size: int) -> Moments:
         return sums.reshape(*array.shape[:-1], size)
 
     first = average(part.first)
-    gaps = part.first - first[:, owner]
+    gaps = part.first - first.take(owner, axis=1)
     second = average(outer(gaps, gaps) + part.second)
-    return Moments(np.log(total) + peak, first, second, average(part.distance), average(part.error))
+    log = np.where(peak == LOWEST, -np.inf, np.log(total) + peak)
+    return Moments(log, first, second, average(part.distance), average(part.error))
 
 
 def pull_back(part: Moments, rows: Array) -> Moments:

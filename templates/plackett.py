@@ -12,11 +12,26 @@ from itertools import combinations, product
 from typing import Any
 
 import numpy as np
-from scipy import special
 
-from .moments import Array
+from .moments import LOG_ROOT_TWO_PI, Array
 
 Cuts = Sequence[Sequence[Array]]
+
+# Numerator and denominator of a least-squares fit to Phi(-x) exp(x^2 / 2) on [0, 40].
+TAIL_FRACTION = np.array(
+    [
+        (0.5, 1.0),
+        (0.7187777344163728, 2.2354400296358996),
+        (0.5096423063878364, 2.3029076990134096),
+        (0.22698414484827506, 1.4396642932506338),
+        (0.0687567383136395, 0.604286567570781),
+        (0.014461187349027148, 0.17748828584040005),
+        (0.002067002951695128, 0.03671259406930259),
+        (0.00018501842406991648, 0.005201452244282078),
+        (8.076272684838263e-06, 0.00046377241324395223),
+        (0.0, 2.024421346467165e-05),
+    ]
+).T
 
 
 @cache
@@ -26,27 +41,42 @@ def legendre(count: int) -> tuple[Array, Array]:
     return (nodes + 1) / 2, weights / 2
 
 
-def interval_masses(cuts: Sequence[Array]) -> list[Array]:
+def normal_tail(x: Array) -> Array:
+    """Phi(-|x|) with the sign of x, to 1e-14 of its size. It has no branches, unlike ndtr."""
+    powers = np.empty((10, x.size))
+    powers[0] = 1.0
+    np.abs(x.ravel(), out=powers[1]).clip(0.0, 37.0, out=powers[1])
+    np.multiply(powers[1], powers[1], out=powers[2])
+    np.multiply(powers[1:3], powers[2], out=powers[3:5])
+    np.multiply(powers[1:5], powers[4], out=powers[5:9])
+    np.multiply(powers[4], powers[5], out=powers[9])
+    tail, below = TAIL_FRACTION @ powers
+    tail /= below
+    tail *= np.exp(np.multiply(powers[2], -0.5, out=below), out=below)
+    return np.copysign(tail, x.ravel(), out=tail).reshape(x.shape)
+
+
+def interval_masses(cuts: Sequence[Array]) -> Array:
     """The probability of each interval, from tails so that small ones keep their digits."""
-    sides = [0.0, *(0.5 + np.copysign(0.5, cut) for cut in cuts), 1.0]
-    tails = [0.0, *(np.copysign(special.ndtr(-np.abs(cut)), cut) for cut in cuts), 0.0]
-    return [
-        np.subtract(sides[i + 1], sides[i]) + tails[i] - tails[i + 1] for i in range(len(cuts) + 1)
-    ]
+    masses, tails = np.empty((len(cuts) + 1, *cuts[0].shape)), [normal_tail(cut) for cut in cuts]
+    masses[0] = 1.0
+    for i, cut in enumerate(cuts):
+        masses[i + 1] = np.signbit(cut)
+        masses[i] -= masses[i + 1]
+    for i, tail in enumerate(tails):
+        masses[i] -= tail
+        masses[i + 1] += tail
+    return masses
 
 
 def independent(table: Array, cuts: Cuts) -> Array:
     """The expectation when nothing is correlated."""
-    last = np.array(interval_masses(cuts[-1]))
+    last = interval_masses(cuts[-1])
     result = table.reshape(-1, len(last)) @ last.reshape(len(last), -1)
-    result = result.reshape(table.shape[:-1] + last.shape[1:])
-    for axis in range(len(cuts) - 1, 0, -1):
-        masses = interval_masses(cuts[axis - 1])
-        slabs = np.moveaxis(result, axis, 0)
-        result = slabs[0] * masses[0]
-        for slab, mass in zip(slabs[1:], masses[1:], strict=True):
-            result += slab * mass
-    return result
+    for own in cuts[-2::-1]:
+        masses = interval_masses(own).reshape(len(own) + 1, -1)
+        result = np.einsum("rcn,cn->rn", result.reshape(-1, *masses.shape), masses)
+    return result.reshape(len(table), *last.shape[1:])
 
 
 def jump(table: Array, axis: int, cut: int) -> Array:
@@ -98,16 +128,36 @@ def path(correlation: Array, precision: float) -> tuple[Array, Array]:
     return np.expm1(length * nodes) / below, weights * length * growth * (fall + rise) / below**2
 
 
+def combine(weights: Array, terms: Sequence[Array]) -> Array:
+    """The sum of weights[i] * terms[i]; each weight has a leading axis of nodes."""
+    if weights.size > len(weights) * weights.shape[1]:
+        return sum(
+            (w * term for w, term in zip(weights[1:], terms[1:], strict=True)),
+            weights[0] * terms[0],
+        )
+    flat = weights.reshape(len(weights), -1).T @ np.reshape(terms, (len(terms), -1))
+    return flat.reshape(-1, *terms[0].shape)
+
+
 def pair_density(h: Array, k: Array, rho: Array) -> Array:
     """The bivariate normal density times 2 pi sqrt(1 - rho^2), with nodes along a first axis."""
-    squares = np.array([(h + k) ** 2, (h - k) ** 2])
     rates = np.array([-0.25 / (1 + rho), -0.25 / (1 - rho)])
-    if rho.size == len(rho):
-        exponent = rates.reshape(2, -1).T @ squares.reshape(2, -1)
-        exponent = exponent.reshape(len(rho), *h.shape)
-    else:
-        exponent = rates[0] * squares[0] + rates[1] * squares[1]
-    return np.exp(np.maximum(exponent, -700.0, out=exponent), out=exponent)
+    exponent = combine(rates, [(h + k) ** 2, (h - k) ** 2])
+    return np.exp(exponent.clip(-690.0, 0.0, out=exponent), out=exponent)
+
+
+def condition_twice(
+    cuts: Cuts, along: Array, i: int, j: int, h: Array, k: Array
+) -> tuple[Cuts, Array]:
+    """The cuts and the correlation of the others at each node, given x_i = h and x_j = k."""
+    others, rho = [r for r in range(len(cuts)) if r not in (i, j)], along[i, j]
+    slopes, room = along[others, j], (1 - rho) * (1 + rho)
+    partial = (along[others, i] - slopes * rho) / room
+    rest = along[others][:, others] - slopes[:, None] * slopes - partial[:, None] * partial * room
+    scales = 1 / np.sqrt(np.maximum(np.einsum("ii...->i...", rest), 1e-30))
+    weights = np.array([scales, -partial * scales, (partial * rho - slopes) * scales])
+    moved = [[combine(weights[:, n], [cut, h, k]) for cut in cuts[r]] for n, r in enumerate(others)]
+    return moved, rest * scales[:, None] * scales
 
 
 def expect(table: Array, cuts: Cuts, correlation: Array, precision: float) -> Array:
@@ -131,14 +181,28 @@ def expect(table: Array, cuts: Cuts, correlation: Array, precision: float) -> Ar
             if not corner.any():
                 continue
             density = pair_density(h, k, rho)
-            if len(cuts) == 2 or np.ptp(corner.reshape(len(corner), -1), axis=1).max() == 0:
-                level = corner.reshape(len(corner), -1)[:, 0]
-                result += np.multiply.outer(level, np.einsum("t...,t...->...", factor, density))
+            if len(cuts) == 2:
+                result += np.multiply.outer(corner, np.einsum("t...,t...->...", factor, density))
                 continue
-            moved, rest = condition(cuts, along, j, k[None])
-            inner = expect(corner, *condition(moved, rest, i, moved[i][a]), precision)
-            result += np.einsum("kt...,t...->k...", inner, density * factor)
+            moved, rest = condition_twice(cuts, along, i, j, h, k)
+            density *= factor
+            if len(cuts) > 3:
+                inner = expect(corner, moved, rest, precision)
+                result += np.einsum("kt...,t...->k...", inner, density)
+                continue
+            # One coordinate is left: add the table's jump at each cut times the mass above it.
+            sums = [
+                np.einsum("t...,t...->...", normal_tail(x) + np.signbit(x), density)
+                for x in moved[0]
+            ]
+            jumps = np.concatenate([corner[:, :1], corner[:, 1:] - corner[:, :-1]], axis=1)
+            result += np.tensordot(jumps, [density.sum(axis=0), *sums], 1)
     return result
+
+
+def bell(x: Array, shift: float) -> Array:
+    """exp(shift - x^2 / 2), kept from underflowing, which is slow."""
+    return np.exp((shift - 0.5 * x * x).clip(-690.0, 0.0))
 
 
 def given(table: Array, cuts: Cuts, correlation: Array, precision: float) -> Any:
@@ -154,7 +218,7 @@ def derivatives(
     gradient, hessian = np.zeros((count, *value.shape)), np.zeros((count, count, *value.shape))
     for j in range(count):
         for b, k in enumerate(cuts[j]):
-            face, density = jump(table, j, b), np.exp(-0.5 * k * k) * (2 * np.pi) ** -0.5
+            face, density = jump(table, j, b), bell(k, -LOG_ROOT_TWO_PI)
             moved, rest = condition(cuts, correlation, j, k)
             term = density * given(face, moved, rest, precision)
             gradient[j] += term
@@ -165,7 +229,7 @@ def derivatives(
                 for a, h in enumerate(moved[i]):
                     inner = condition(moved, rest, i, h) if count > 2 else ((), rest)
                     edge = given(jump(face, i, a), *inner, precision)
-                    hessian[i, j] += scale * np.exp(-0.5 * h * h) * edge
+                    hessian[i, j] += scale * bell(h, 0.0) * edge
     for i, j in combinations(range(count), 2):
         hessian[j, i] = hessian[i, j]
         term = correlation[i, j] * hessian[i, j]

@@ -16,7 +16,7 @@ import numpy as np
 from .moments import Array, Index, Mask, Moments, mix_groups, mix_rows
 from .steps import State, Step, fix
 
-NODES_AT_ONCE = 8192
+NODES_AT_ONCE = 24576
 MOST_ROUNDS, MOST_PANELS = 70, 600
 STEEP = 3.0  # A peak is not resolved if the logarithm falls this much to the next node.
 

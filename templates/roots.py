@@ -18,6 +18,9 @@ Window = Callable[[], tuple[Array, Array]]
 Roots = Callable[[State, Window], Sequence[tuple[Any, Any]]]
 
 
+MOST_TURNS = 2000
+
+
 class Explicit(NamedTuple):
     """Roots that a formula gives."""
 
@@ -25,6 +28,23 @@ class Explicit(NamedTuple):
 
     def __call__(self, state: State, window: Window) -> Sequence[tuple[Any, Any]]:
         return self.formula(*state.known)
+
+
+class Periodic(NamedTuple):
+    """Roots that repeat. The formula gives one of each series, its period and its Jacobian."""
+
+    formula: Formula
+
+    def __call__(self, state: State, window: Window) -> Sequence[tuple[Any, Any]]:
+        (low, high), roots = window(), []
+        for root, period, stretch in self.formula(*state.known):
+            period = np.abs(period)
+            centre = root + period * np.rint(((low + high) / 2 - root) / period)
+            turns = np.nan_to_num((high - low) / 2 / period + 0.5, posinf=0.0)[np.isfinite(centre)]
+            for turn in range(-(most := int(min(turns.max(initial=0), MOST_TURNS))), most + 1):
+                point = centre + turn * period
+                roots.append((np.where((point >= low) & (point <= high), point, np.nan), stretch))
+        return roots
 
 
 def polish(curve: Curve, owner: Index, ends: Array, values: Array) -> Array:
@@ -110,8 +130,8 @@ def simple_pieces(curve: Curve, low: Array, high: Array, depth: int) -> tuple[In
         plain |= steepest + miss <= 1e-13 * np.abs(middle[1]) + 1e-300
         clear = np.abs(values).min(axis=0) > 30 * (steepest + miss)
         clear |= ~np.isfinite(values).any(axis=0)
-        if level == depth or len(owner) > 2000 * size:
-            plain[:] = True
+        # Many rough intervals at a fine level mean that rounding, not the function, is rough.
+        plain |= (level == depth) | (np.bincount(owner)[owner] > (24 if level > 8 else 1000))
         for index, parts in ((plain & ~clear, found), (~plain & ~clear, rest := [])):
             lefts = np.concatenate([left[:, index], middle[:, index]], axis=1)
             rights = np.concatenate([middle[:, index], right[:, index]], axis=1)

@@ -11,7 +11,7 @@ import numpy as np
 from .bands import between
 from .interface import INFINITE
 from .labels import is_near
-from .moments import Array, Moments, mix, mix_groups, nothing, pull_back
+from .moments import Array, Moments, assemble, mix, mix_groups, nothing, pull_back
 from .roots import Roots
 from .steps import Formula, State, Step, fix, restrict
 
@@ -20,7 +20,8 @@ MOST_LEVELS = 4096
 
 def stretched(part: Moments, stretch: Any) -> Moments:
     """Multiply a mass by the Jacobian of a root, which may be infinite."""
-    return part._replace(log=part.log + np.fmin(np.log(stretch), INFINITE))
+    log = np.log(stretch)
+    return part._replace(log=part.log + (log if log.max() < INFINITE else np.fmin(log, INFINITE)))
 
 
 def total_of(parts: Sequence[Moments], state: State) -> Moments:
@@ -36,8 +37,24 @@ class Solve(NamedTuple):
 
     def __call__(self, state: State) -> Moments:
         roots = self.roots(state, state.window)
-        parts = [stretched(fix(state, state.full(root), self.then), s) for root, s in roots]
-        return total_of(parts, state)
+        if not roots:
+            return total_of([], state)
+        values, stretches = (
+            [state.full(entry) for entry in own] for own in zip(*roots, strict=True)
+        )
+        if self.then is not None and np.isnan(values[0].min()):
+            index = np.flatnonzero(~np.isnan(values).all(axis=0))
+            values, stretches = ([entry[index] for entry in own] for own in (values, stretches))
+            parts = [(index, self.at(state.take(index), values, stretches))] if len(index) else []
+            return assemble(parts, len(state.mean), state.size)
+        return self.at(state, values, stretches)
+
+    def at(self, state: State, roots: Sequence[Array], stretches: Sequence[Array]) -> Moments:
+        """The sum over given roots. A Jacobian that they share is applied once."""
+        parts = [fix(state, root, self.then) for root in roots]
+        if all(stretch is stretches[0] for stretch in stretches):
+            return stretched(mix(parts), stretches[0])
+        return mix([stretched(*pair) for pair in zip(parts, stretches, strict=True)])
 
 
 @cache

@@ -7,16 +7,19 @@ and returns the mass that it stands for. Most steps fix or change something and 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .moments import (
     LOG_ROOT_TWO_PI,
+    ZERO,
     Array,
     Index,
     Mask,
     Moments,
+    assemble,
     fill,
     mix,
     nothing,
@@ -26,6 +29,8 @@ from .moments import (
 
 # A function of the known values. The label comes first, then whatever was fixed, in order.
 Formula = Callable[..., Any]
+
+FIXED = np.full((1, 1, 1), -1.0)  # Cov[e] - I for a coordinate that is known exactly.
 
 
 class State(NamedTuple):
@@ -83,24 +88,26 @@ def fix(state: State, value: Array, then: Step | None) -> Moments:
     A value that is NaN, or too far out to square, has no mass.
     """
     dimension, factor = len(state.mean), state.factor
-    score = (value - state.mean[0]) * (1 / factor[0, 0])
+    score = value - state.mean[0]
+    score *= 1 / factor[0, 0]
     square = score * score
     lost = None if square.max() < 1e200 else ~(square < 1e200)
     if lost is not None:
         score[lost], square[lost] = 0.0, 0.0
-    log = -0.5 * square - (np.log(factor[0, 0]) + LOG_ROOT_TWO_PI)
+    log = -0.5 * square
+    log -= np.log(factor[0, 0]) + LOG_ROOT_TWO_PI
     if lost is not None:
         log[lost] = -np.inf
     if then is None and dimension == 1:
-        return Moments(log, score[None], np.full((1, 1, 1), -1.0), square)
+        return Moments(log, score[None], FIXED, square if state.reach[0] < np.inf else ZERO)
     mean = state.mean[1:] + factor[1:, 0] * score
     rest = State((*state.known, value), mean, factor[1:, 1:], state.reach - square, state.tolerance)
     step = then or everything
     inner = step(rest) if lost is None else restrict(rest, ~lost, step)
     first = np.empty((dimension, state.size))
     first[0], first[1:] = score, inner.first
-    second = np.zeros((dimension, dimension, inner.second.shape[-1]))
-    second[0, 0], second[1:, 1:] = -1.0, inner.second
+    second = np.empty((dimension, dimension, inner.second.shape[-1]))
+    second[0, 0], second[0, 1:], second[1:, 0], second[1:, 1:] = -1.0, 0.0, 0.0, inner.second
     return Moments(log + inner.log, first, second, square + inner.distance, inner.error)
 
 
@@ -113,7 +120,7 @@ def everything(state: State) -> Moments:
 
 def as_matrix(rows: Sequence[Sequence[Any]]) -> Array:
     """Stack entries, each a number or an array over the samples."""
-    size = max(np.size(entry) for row in rows for entry in row)
+    size = max(getattr(entry, "size", 1) for row in rows for entry in row)
     matrix = np.empty((len(rows), len(rows[0]), size))
     for target, row in zip(matrix, rows, strict=True):
         for column, entry in enumerate(row):
@@ -180,16 +187,16 @@ class Require(NamedTuple):
 
     def __call__(self, state: State) -> Moments:
         values = [state.full(value) for value in self.conditions(*state.known)]
-        result = nothing(len(state.mean), state.size)
+        parts = []
         for signs, then in self.cases:
             # A label on the border of two cells belongs to one of them, as its limit from above.
             held = [v >= 0 if s > 0 else v < 0 for s, v in zip(signs, values, strict=True)]
-            index = np.flatnonzero(np.logical_and.reduce(held))
-            if len(index) == state.size:
+            keep = reduce(np.logical_and, held)
+            if keep.all():
                 return then(state)
-            if len(index):
-                fill(result, index, then(state.take(index)))
-        return result
+            if len(index := np.flatnonzero(keep)):
+                parts.append((index, then(state.take(index))))
+        return assemble(parts, len(state.mean), state.size)
 
 
 class Weight(NamedTuple):
@@ -203,3 +210,14 @@ class Weight(NamedTuple):
         cost = np.minimum(-2 * log, 1e200)
         part = self.then(state._replace(reach=state.reach - cost))
         return part._replace(log=part.log + log, distance=part.distance + cost)
+
+
+def checked_by(general: Step, state: State, part: Moments) -> Moments:
+    """Return the result of a fast rule, with the samples that it missed done by a general step."""
+    index = np.flatnonzero(~(part.error <= 3 * state.tolerance))
+    if not len(index):
+        return part
+    result = nothing(len(state.mean), state.size)
+    fill(result, slice(None), part)
+    fill(result, index, general(state.take(index)))
+    return result

@@ -13,7 +13,7 @@ from derive.channel import coordinates, families
 from derive.channel.algebra import degree, involved
 from derive.channel.builder import MOST_NESTED, build
 from derive.channel.coordinates import Row
-from derive.channel.inversion import root_finder
+from derive.channel.inversion import invert, root_finder
 from derive.channel.ordering import Outer, at_root, fewest_outer, on_plane
 from derive.channel.problem import Problem
 from derive.channel.program import Call, added, call
@@ -30,9 +30,11 @@ class _Choice:
     outer: dict[Symbol | None, Outer]
 
     @property
-    def effort(self) -> tuple[int, int]:
-        """The number of nested integrals, then of charts."""
-        return max(map(len, self.outer.values())), len(self.outer)
+    def effort(self) -> tuple[int, int, int]:
+        """The number of nested integrals, then of searches for roots, then of charts."""
+        value, target = self.problem.value, self.problem.target
+        searches = sum(invert(value, s, target).branches is None for s in self.outer if s)
+        return max(map(len, self.outer.values())), searches, len(self.outer)
 
 
 def step_for(problem: Problem) -> Call:
@@ -44,11 +46,9 @@ def step_for(problem: Problem) -> Call:
     choices = []
     for framed, rows in coordinates.candidates(problem):
         choices.append(_choose(framed, rows))
-        if choices[-1].effort == (0, 1):
+        if choices[-1].effort == (0, 0, 1):
             break
-    best = min(choices, key=lambda choice: choice.effort)
-    general = _assemble(problem, best)
-    return families.improved(problem, general, best.effort[0]) if best.effort[0] else general
+    return _assemble(problem, min(choices, key=lambda choice: choice.effort))
 
 
 def _relabelled(problem: Problem) -> Call | None:
@@ -110,7 +110,9 @@ def _assemble(original: Problem, choice: _Choice) -> Call:
         weight = problem.weight * squares[solved] / sympy.Add(*squares.values())
         charts.append(_ordered(scaled, replace(scaled, weight=weight), axes, outer, solved))
     rows = tuple(choice.rows[symbol] for symbol in problem.free)
-    return coordinates.framed(original, rows, call("Scales", added(charts)))
+    return coordinates.framed(
+        original, rows, families.improved(problem, call("Scales", added(charts)))
+    )
 
 
 def _ordered(
@@ -123,5 +125,7 @@ def _ordered(
     """Put the outer coordinates first, then the equation's, and build the steps."""
     equation = () if problem.value is None else involved([problem.value], problem.free)
     order = tuple(dict.fromkeys((*outer, *([solved] if solved else equation), *problem.free)))
-    step = build(replace(problem, free=order), len(outer)).step
+    problem = replace(problem, free=order)
+    step = build(problem, len(outer)).step
+    step = families.improved(problem, step) if outer else step
     return coordinates.framed(original, tuple(rows[symbol] for symbol in order), step)

@@ -1,9 +1,91 @@
-"""Faster routes for products of powers and for quadratic forms."""
+"""Faster routes for two families: products of powers of linear forms, and quadratic forms.
 
+Each keeps the general step, for the samples on which its own error estimate is too large.
+"""
+
+from __future__ import annotations
+
+import math
+from itertools import product
+
+import sympy
+from sympy import Expr, S, Symbol
+
+from derive.analysis.polynomials import is_small
+from derive.channel.algebra import degree, linear_parts
 from derive.channel.problem import Problem
-from derive.channel.program import Call
+from derive.channel.program import Call, call
+from derive.language.nodes import constant_sign
+
+_MOST_FACTORS = 10
 
 
-def improved(problem: Problem, general: Call, integrals: int) -> Call:
-    """Return a faster step for the problem than `general`, if its family has one."""
-    return general
+def improved(problem: Problem, general: Call) -> Call:
+    """Return a faster step than `general` for a problem in the same coordinates, if any."""
+    value = problem.value
+    if value is None or problem.weight != 1 or value.free_symbols != set(problem.free):
+        return general
+    return _product(problem, value, general) or _quadratic(problem, value, general) or general
+
+
+def _shifted(expr: Expr, problem: Problem) -> tuple[Symbol, Expr, Expr] | None:
+    """Return (u, slope, shift) if `expr` is slope * (u + shift) with constant slope and shift."""
+    parts = linear_parts(expr, problem.free)
+    if parts is None or len(expr.free_symbols) != 1 or not parts[0]:
+        return None
+    ((symbol, slope),) = parts[0].items()
+    return symbol, slope, parts[1] / slope
+
+
+def _product(problem: Problem, value: Expr, general: Call) -> Call | None:
+    constant, rest = value.as_independent(*problem.free, as_Add=True)
+    if rest.is_Add and degree(rest, problem.free) < math.inf and is_small(rest):
+        rest = sympy.factor(rest)
+    scale, rest = rest.as_independent(*problem.free, as_Add=False)
+    factors: dict[Symbol, tuple[Expr, Expr, Expr]] = {}
+    for base, power in (factor.as_base_exp() for factor in sympy.Mul.make_args(rest)):
+        form = _shifted(base, problem)
+        if form is None or form[0] in factors or not (power.is_number and power > 0):
+            return None
+        factors[form[0]] = (*form[1:], power)
+    if not 2 <= len(factors) <= _MOST_FACTORS:
+        return None
+    slopes, shifts, powers = zip(*(factors[symbol] for symbol in problem.free), strict=True)
+    if (allowed := _allowed_signs(problem, shifts)) is None:
+        return None
+    orthants = []
+    for signs in allowed:
+        sides = zip(signs, slopes, powers, strict=True)
+        flips = [power for sign, slope, power in sides if sign != constant_sign(slope)]
+        if all(power.is_Integer for power in flips):
+            orthants.append((*signs, -1 if sum(flips) % 2 else 1))
+    scale *= sympy.Mul(*(abs(slope) ** power for slope, power in zip(slopes, powers, strict=True)))
+    level = problem.formula("level", ((problem.target - constant) / scale, 1 / abs(scale)))
+    numbers = (tuple(map(float, entries)) for entries in (shifts, powers))
+    return call("Product", level, *numbers, tuple(orthants), general) if orthants else None
+
+
+def _allowed_signs(problem: Problem, shifts: tuple[Expr, ...]) -> list[tuple[int, ...]] | None:
+    """Return the signs of the factors in the region, if its conditions speak of nothing else."""
+    tests = []
+    for condition in problem.conditions:
+        form = _shifted(condition, problem)
+        if form is None or form[2] != shifts[problem.free.index(form[0])]:
+            return None
+        tests.append((problem.free.index(form[0]), constant_sign(form[1])))
+    return [
+        signs
+        for signs in product((1, -1), repeat=len(shifts))
+        if tuple(signs[position] * side for position, side in tests) in problem.patterns
+    ]
+
+
+def _quadratic(problem: Problem, value: Expr, general: Call) -> Call | None:
+    if problem.conditions or degree(value, problem.free) != 2:
+        return None
+    origin = dict.fromkeys(problem.free, S.Zero)
+    gradient = [value.diff(symbol) for symbol in problem.free]
+    parts = [linear_parts(entry, problem.free) or ({}, S.Zero) for entry in gradient]
+    matrix = tuple(tuple(row.get(s, S.Zero) / 2 for s in problem.free) for row, _ in parts)
+    body = matrix, tuple(rest for _, rest in parts), problem.target - value.xreplace(origin)
+    return call("Quadratic", problem.formula("form", body), general)

@@ -13,10 +13,37 @@ from derive.channel.problem import Problem
 from derive.channel.program import LABEL, Call, call
 from derive.language.nodes import Floor
 
+_FLAT_LEVELS = range(-12, 13)
+
 
 def is_discrete(value: Expr) -> bool:
     """Tell whether `value` depends on the coordinates through floors only."""
-    return not value.xreplace({floor: sympy.pi for floor in value.atoms(Floor)}).free_symbols
+    levels = {floor: sympy.Dummy() for floor in value.atoms(Floor)}
+    return bool(value.xreplace(levels).free_symbols <= set(levels.values()))
+
+
+def flat_levels(problem: Problem) -> list[Problem]:
+    """Return the atoms that hide in a density, where a floor is 0 in floor(z1) * z2, say.
+
+    The density itself has no mass at such a level, since its equation has no root there.
+    """
+    value, found = problem.value, []
+    if value is None or is_discrete(value):
+        return []
+    for floor in sympy.ordered(value.atoms(Floor)):
+        for level in map(sympy.Integer, _FLAT_LEVELS):
+            flat = value.xreplace({floor: level})
+            if is_discrete(flat) and not flat.has(sympy.zoo, sympy.nan, sympy.I):
+                found.append(_at_level(problem, floor, level))
+    return found
+
+
+def _at_level(problem: Problem, floor: Expr, level: Expr) -> Problem:
+    """Return the part of a problem in which a floor has the value `level`."""
+    inner, argument = problem.mapped(lambda expr: expr.xreplace({floor: level})), floor.args[0]
+    conditions = (*inner.conditions, argument - level, level + 1 - argument)
+    patterns = tuple((*signs, 1, 1) for signs in problem.patterns)
+    return replace(inner, conditions=conditions, patterns=patterns)
 
 
 def step_with_floors(problem: Problem) -> Call:
@@ -29,17 +56,11 @@ def step_with_floors(problem: Problem) -> Call:
     if floor is None:
         return step_for(problem)
     level, argument = problem.fresh("k"), floor.args[0]
-    inner = problem.mapped(lambda expr: expr.xreplace({floor: level}))
-    inner = replace(
-        inner,
-        known=(*problem.known, level),
-        conditions=(*inner.conditions, argument - level, level + 1 - argument),
-        patterns=tuple((*signs, 1, 1) for signs in problem.patterns),
-    )
+    inner = replace(_at_level(problem, floor, level), known=(*problem.known, level))
     then = step_with_floors(inner)
     if inner.value is not None and inner.is_closed(inner.value) and not inner.value.has(Floor):
         branches = invert(inner.value, level, LABEL).branches
-        if branches is not None and _is_steep(inner.value):
+        if branches and _is_steep(inner.value) and not inner.value.has(sympy.sin, sympy.cos):
             return call("Level", problem.formula("levels", tuple(r for r, _ in branches)), then)
     return call("Levels", problem.formula("argument", argument, *problem.free), then)
 

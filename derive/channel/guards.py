@@ -15,7 +15,7 @@ from sympy import Expr, S, Symbol
 from derive.analysis.polynomials import is_polynomial, is_small
 from derive.channel.algebra import degree, oriented
 from derive.channel.functions import Power, Side, Unpublished
-from derive.channel.inversion import invert
+from derive.channel.inversion import TURN, invert
 from derive.language import nodes
 
 _MOST_GUARDS = 16
@@ -41,7 +41,7 @@ def simplified(guards: Iterable[Expr]) -> tuple[Expr, ...]:
 
 
 def _is_tractable(guard: Expr) -> bool:
-    special = (Unpublished, Side, nodes.Kink, S.NaN, S.ComplexInfinity, S.ImaginaryUnit)
+    special = (TURN, Unpublished, Side, nodes.Kink, S.NaN, S.ComplexInfinity, S.ImaginaryUnit)
     return not guard.has(*special) and sympy.count_ops(guard) <= _MOST_OPERATIONS
 
 

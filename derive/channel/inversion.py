@@ -17,6 +17,8 @@ from derive.channel.monotone import monotone_pieces
 from derive.channel.program import Call, Formula, call
 from derive.language import nodes
 
+TURN = Symbol("turn", real=True)  # Any whole number, in the roots of a periodic function.
+
 Branch = tuple[Expr, Expr]  # A root, and its derivative in the target up to sign.
 
 
@@ -70,7 +72,7 @@ def invert(expr: Expr, symbol: Symbol, target: Expr) -> Solution:
     for root, stretch in layer.branches:
         if root.has(S.NaN, S.ImaginaryUnit, S.ComplexInfinity, S.Infinity, S.NegativeInfinity):
             continue
-        if not root.free_symbols and root.is_number and not root.evalf().is_real:
+        if (base := root.xreplace({TURN: S.Zero})).is_number and not base.evalf().is_real:
             continue
         inner = invert(layer.inner, symbol, root)
         guards += inner.guards
@@ -89,6 +91,12 @@ def root_finder(
     if branches is None:
         body = (expr - target, expr.diff(symbol))
         return call("Scan", Formula("residual", (*known, symbol), body))
+    if any(root.has(TURN) for root, _ in branches):
+        series = tuple(
+            (root.xreplace({TURN: S.Zero}), root.diff(TURN), _size(slope) if stretch else S.One)
+            for root, slope in branches
+        )
+        return call("Periodic", Formula("series", known, series))
     if not stretch:
         pairs = tuple((root, S.One) for root in dict.fromkeys(root for root, _ in branches))
         return call("Explicit", Formula("border", known, pairs))
@@ -126,6 +134,19 @@ def _function(expr: Expr, symbol: Symbol, target: Expr) -> _Layer | None:
     inverse, slope, ends = _INVERSES[type(expr)]
     branch = inverse(target), slope(target)
     return _Layer(expr.args[0], (branch,), tuple(target - end for end in ends))
+
+
+def _periodic(expr: Expr, symbol: Symbol, target: Expr) -> _Layer | None:
+    """Only a sine of an affine argument has roots that repeat with a period."""
+    if not isinstance(expr, sympy.sin | sympy.cos) or target.has(TURN):
+        return None
+    if linear_parts(expr.args[0], {symbol}) is None:
+        return None
+    angle = sympy.asin(target) if isinstance(expr, sympy.sin) else sympy.acos(target)
+    mirror = sympy.pi - angle if isinstance(expr, sympy.sin) else -angle
+    slope = 1 / Power((1 - target) * (1 + target), S.Half)
+    branches = tuple((root + 2 * sympy.pi * TURN, slope) for root in (angle, mirror))
+    return _Layer(expr.args[0], branches, (target - 1, target + 1))
 
 
 def _power(expr: Expr, symbol: Symbol, target: Expr) -> _Layer | None:
@@ -191,8 +212,10 @@ def _turning_guards(expr: Expr, symbol: Symbol, target: Expr) -> tuple[Expr, ...
         level = sympy.Dummy(real=True)
         polynomial = sympy.Poly(expr - level, symbol)
         if len(polynomial.free_symbols) <= 4:
-            return polynomial.LC(), polynomial.discriminant().xreplace({level: target})
+            return polynomial.LC(), sympy.factor(polynomial.discriminant()).xreplace(
+                {level: target}
+            )
     return ()
 
 
-_RULES = (_affine, _arithmetic, _function, _power, _quadratic, _tabulated)
+_RULES = (_affine, _arithmetic, _function, _periodic, _power, _quadratic, _tabulated)

@@ -12,7 +12,7 @@ from derive.analysis import cells
 from derive.analysis.polyhedra import affine_parts
 from derive.channel import summary
 from derive.channel.algebra import oriented
-from derive.channel.floors import is_discrete, step_with_floors
+from derive.channel.floors import flat_levels, is_discrete, step_with_floors
 from derive.channel.problem import Problem, Signs
 from derive.channel.program import LABEL, Call, Plan, added, call
 from derive.language import Link
@@ -50,7 +50,7 @@ def plan(link: Link) -> Plan:
         atoms=tuple(sorted({*atoms, *(_stair_values(link, problems) if stairs else ())})),
         has_density=bool(density),
         kinks=_kinks(link, problems),
-        approximate=summary.is_approximate(program),
+        limit=summary.limit(program),
         cost=summary.cost(program),
         tolerance=summary.tolerance(program),
         method=summary.method(program),
@@ -82,7 +82,7 @@ def _problems(link: Link) -> list[Problem]:
             )
             problem = Problem((LABEL,), link.variables, conditions, kept, count * weight)
             problems.append(replace(problem, value=value, target=LABEL))
-    return problems
+    return [*problems, *(atom for problem in problems for atom in flat_levels(problem))]
 
 
 def _kinks(link: Link, problems: list[Problem]) -> tuple[tuple[tuple[float, ...], float], ...]:

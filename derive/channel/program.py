@@ -79,7 +79,7 @@ class Plan:
     atoms: tuple[float, ...]
     has_density: bool
     kinks: tuple[tuple[tuple[float, ...], float], ...]
-    approximate: bool
+    limit: str
     cost: int
     tolerance: float
     method: str

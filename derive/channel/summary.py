@@ -26,25 +26,38 @@ _WORDS = {
 }
 # Each routine's own cost, and how many times it runs the steps below it.
 _COSTS = {
-    "Integrate": (300, 150),
+    "Integrate": (1500, 400),
     "Lattice": (4000, 4000),
     "Levels": (20, 20),
     "Relabel": (2, 2),
     "Solve": (2, 2),
-    "Scan": (150, 1),
+    "Scan": (500, 1),
+    "Periodic": (10, 1),
     "Band": (3, 1),
     "Intervals": (25, 1),
 }
-_APPROXIMATE = {"Integrate", "Lattice", "Levels", "Scan", "Boxes", "Product", "Quadratic"}
+_APPROXIMATE = {
+    "Integrate",
+    "Lattice",
+    "Levels",
+    "Scan",
+    "Periodic",
+    "Boxes",
+    "Product",
+    "Quadratic",
+}
 
 
 def _names(program: Call) -> set[str]:
     return {step.name for step in program.walk()}
 
 
-def is_approximate(program: Call) -> bool:
-    """Tell whether any step leaves out mass that is far from the mean."""
-    return bool(_names(program) & _APPROXIMATE)
+def limit(program: Call) -> str:
+    """Return what can call for a further pass over a sample: a window, rounding or nothing."""
+    names = _names(program)
+    if names & (_APPROXIMATE - {"Boxes"}):
+        return "window"
+    return "rounding" if "Boxes" in names else "none"
 
 
 def cost(step: Call) -> int:
@@ -52,6 +65,10 @@ def cost(step: Call) -> int:
     below = [cost(child) for child in step.children()]
     if step.name == "Boxes" and step.arguments:
         return int(20 * 6 ** (min(len(step.arguments[0].body[0]), 5) - 2))
+    if step.name == "Product" and step.arguments and len(step.arguments[2]) <= 3:
+        return 250 if len(step.arguments[2]) == 2 else 15_000
+    if step.name == "Quadratic" and step.arguments:
+        return 500 * len(step.arguments[0].body[1])
     if step.name in ("Labels", "Require"):
         return max(below)
     own, repeats = _COSTS.get(step.name, (0, 1))
@@ -77,6 +94,10 @@ def tolerance(program: Call) -> float:
 def method(program: Call) -> str:
     """Return a few words on how the kernel is computed."""
     names, depth = _names(program), integrals(program)
+    if "Quadratic" in names:
+        return "a contour integral of the Laplace transform"
+    if "Product" in names and "Lattice" not in names:
+        return "the trapezoid rule in logarithmic coordinates"
     if "Lattice" in names:
         return f"a lattice rule over {depth} coordinates"
     if depth:
@@ -91,7 +112,9 @@ def accuracy(program: Call) -> str:
     names, text = _names(program), f"{tolerance(program):.0e}".replace("e-0", "e-")
     if "large_box" in names and "Lattice" not in names:
         text += ", and 1e-8 where V is diagonal and the forms are coordinates"
-    if is_approximate(program):
+    if "Lattice" in names and names & {"Product", "Quadratic"}:
+        text += ", and 1e-8 at the origin"
+    if limit(program) != "none":
         text += "; a sample whose error estimate is larger raises an AccuracyWarning"
     return text
 

@@ -24,6 +24,9 @@ FILES = (
     "solving",
     "nested",
     "lattice",
+    "mellin",
+    "products",
+    "quadratic",
 )
 
 

@@ -89,7 +89,7 @@ def _own_section(plan: Plan) -> str:
     writer, link = Writer(), plan.link
     writer.function(Formula("label_formula", link.variables, link.expr), "label_formula")
     arguments = writer.node(plan.program), "P", "NOISE", "TOLERANCE"
-    options = f"approximate={plan.approximate}", f"chunk={_chunk(plan)}"
+    options = f'limit="{plan.limit}"', f"chunk={_chunk(plan)}"
     kernel = "\n".join(lines(Group("Kernel(", (*arguments, *options)), before="KERNEL = "))
     steps = "\n".join([*writer.steps, kernel])
     return "\n\n\n".join([library.heading(_OWN_STEPS), *writer.functions, steps])
@@ -98,4 +98,4 @@ def _own_section(plan: Plan) -> str:
 def _chunk(plan: Plan) -> int:
     """Return how many samples are taken at once, so that their arrays stay near the cache."""
     size = len(plan.link.variables)
-    return max(64, min(8192, 2**17 // size**2, 2**24 // plan.cost))
+    return max(64, min(2**15, 2**18 // size**2, 2**25 // plan.cost))

@@ -20,6 +20,8 @@ _PATTERNS: dict[type, str] = {
     sympy.log: "np.log({0})",
     sympy.sin: "np.sin({0})",
     sympy.cos: "np.cos({0})",
+    sympy.asin: "np.arcsin({0})",
+    sympy.acos: "np.arccos({0})",
     sympy.tanh: "np.tanh({0})",
     sympy.sinh: "np.sinh({0})",
     sympy.cosh: "np.cosh({0})",

@@ -1,0 +1,72 @@
+"""The density of a product of powers of independent, centred Gaussians: a Meijer G-function.
+
+It is the inverse Mellin transform of prod E|e|^(a s), along a vertical line through the saddle.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import special
+
+from .moments import Array, Moments, outer
+from .steps import State
+
+
+def mellin_saddle(level: Array, powers: Array) -> Array:
+    """How far to the right of the first pole the transform times exp(-s level) is least."""
+    low, high = np.full(len(level), -12.0), np.full(len(level), 600.0)
+    for _ in range(60):
+        middle = (low + high) / 2
+        halves = (1 + np.outer(powers, np.exp(middle) - 1 / powers.max())) / 2
+        beyond = powers @ (special.psi(halves) + np.log(2)) / 2 > level
+        low, high = np.where(beyond, low, middle), np.where(beyond, middle, high)
+    return np.exp(low)
+
+
+def mellin_sums(
+    level: Array, powers: Array, s: Array, weights: Array
+) -> tuple[Array, Array, Array]:
+    """The log density of sum a log|e|, and given it E|e_i| and E|e_i e_j|, from nodes s."""
+    distinct, back, repeats = np.unique(powers, return_inverse=True, return_counts=True)
+    halves = (1 + distinct[:, None, None] * s) / 2
+    gammas = special.loggamma(halves)
+    log = np.tensordot(repeats, gammas, 1) + s * (powers.sum() * np.log(2) / 2 - level)
+    terms = weights * np.exp(log - log[0].real)
+    total = terms.sum(axis=0).real
+    large = np.sqrt(2 * halves - 0.5)  # The ratio of gamma functions, where it would cancel.
+    ratio = np.sqrt(2) * np.exp(special.loggamma(halves + 0.5) - gammas)
+    sizes = np.where(np.abs(halves) > 1e5, large, ratio)
+    single = np.einsum("ajn,jn->an", sizes, terms).real[back] / total
+    double = np.einsum("ajn,bjn->abn", sizes * terms, sizes).real[back][:, back] / total
+    diagonal = np.diag_indices(len(powers))
+    double[diagonal] = np.einsum("ajn,jn->an", 2 * halves, terms).real[back] / total
+    return log[0].real + np.log(total) - len(powers) * np.log(np.pi) / 2, single, double
+
+
+def centred_product(state: State, powers: Array, orthants: Array) -> Moments:
+    """The mass at the last known value. An orthant is the factors' signs, then the product's."""
+    count, label = len(powers), state.known[-1]
+    level = np.log(np.abs(label)) - powers @ np.log(np.einsum("iin->in", state.factor))
+    gap = mellin_saddle(level, powers)
+    saddle = gap - 1 / powers.max()
+    width = 2 / np.sqrt(powers**2 @ special.polygamma(1, (1 + np.outer(powers, saddle)) / 2))
+    step = np.minimum(gap / 6, width / 2)
+    nodes = 2 ** np.ceil(np.log2((9 * width + 48 / powers.sum()) / step))
+    far = saddle > 1e9  # Here Laplace's approximation, a single node, is exact to rounding.
+    nodes[far], step[far] = 1, width[far] * np.sqrt(2 * np.pi)
+    log, single = np.empty(state.size), np.empty((count, state.size))
+    double = np.empty((count, count, state.size))
+    for size in np.unique(nodes).astype(int):
+        chosen, heights = np.flatnonzero(nodes == size), np.arange(size)[:, None]
+        for index in np.array_split(chosen, -(-len(chosen) * size // 65536)):
+            s, weights = saddle[index] + 1j * step[index] * heights, np.where(heights, 2.0, 1.0)
+            sums = mellin_sums(level[index], powers, s, weights * step[index] / (2 * np.pi))
+            log[index], single[:, index], double[..., index] = sums
+    # The signs are independent of the sizes, and uniform over the orthants of the label's sign.
+    signs, allowed = orthants[:, :-1].T, (orthants[:, -1:] * np.array([-1, 1]) > 0) * 1.0
+    side, number = (label > 0).astype(int), allowed.sum(axis=0)
+    shares = allowed / np.maximum(number, 1)
+    first = (signs @ shares)[:, side] * single
+    second = (outer(signs, signs) @ shares)[:, :, side] * double - outer(first, first)
+    log += np.log(number[side] / 2**count) - np.log(np.abs(label))
+    return Moments(log, first, second - np.eye(count)[:, :, None])

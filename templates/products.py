@@ -1,0 +1,217 @@
+"""The density of a product of positive powers, by the trapezoid rule in logarithms.
+
+In s = log|u| the level set is a hyperplane and the integrand is analytic and falls off
+very fast, so equally spaced nodes converge geometrically. Every second node gives a check.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from .mellin import centred_product
+from .moments import Array, Index, Moments, fill, mix, mix_groups, nothing, outer, pick
+from .steps import Formula, State, Step, checked_by, fix
+
+MOST_NODES = 640
+Orthants = Sequence[Sequence[int]]
+
+
+def log_window(state: State, powers: Array, signs: Array) -> tuple[Array, Array]:
+    """The range of log|u_1| on the level set, in the box around the ellipsoid of reach.
+
+    Factors beyond those that have `signs` may have either sign.
+    """
+    radius = np.sqrt(np.maximum(state.reach, 0.0) * (state.factor**2).sum(axis=1))
+    centre = np.abs(state.mean)
+    centre[: len(signs)] = signs * state.mean[: len(signs)]
+    lows, highs = (np.log(np.maximum(centre + r, 0.0)) for r in (-radius, radius))
+    level = np.log(np.abs(state.known[-1]))
+    low = np.maximum(lows[0], (level - powers[1:] @ highs[1:]) / powers[0])
+    return low, np.minimum(highs[0], (level - powers[1:] @ lows[1:]) / powers[0])
+
+
+def log_step(state: State, powers: Array) -> Array:
+    """A step in log|u_1| over which no whitened coordinate moves far enough to hide a peak."""
+    inverse = np.linalg.inv(state.factor.transpose(2, 0, 1))
+    rates = np.sqrt((inverse**2).sum(axis=1)).T * (powers[0] / powers)[:, None]
+    spread = (rates * np.sqrt((state.factor**2).sum(axis=1))).max(axis=0)
+    speed = (
+        1.3 * ((rates * state.mean) ** 2).sum(axis=0) + spread**2 * np.maximum(state.reach, 56) / 4
+    )
+    return 0.62 * (np.log(1e-9) / np.log(state.tolerance)) / np.sqrt(speed)
+
+
+def buckets(counts: Array) -> Iterator[tuple[int, Index]]:
+    """Group samples by their number of nodes, rounded up, in pieces that fit the cache."""
+    rounded = np.where(counts <= MOST_NODES, 6 * np.ceil(counts / 6), 0).astype(np.int16)
+    rounded[rounded > 96] += -rounded[rounded > 96] % 32
+    order, sizes = np.argsort(rounded, kind="stable"), np.bincount(rounded)
+    stops = np.cumsum(sizes).tolist()
+    for count in (np.flatnonzero(sizes[1:]) + 1).tolist():
+        length = 32768 // count
+        for start in range(stops[count - 1], stops[count], length):
+            yield count, order[start : min(start + length, stops[count])]
+
+
+@cache
+def midpoints(count: int) -> Array:
+    """The rows (1, x) for the midpoints x of equal parts of (0, 1)."""
+    return np.array([np.ones(count), (np.arange(count) + 0.5) / count]).T
+
+
+def pair_sums(terms: Array, ratio: float, count: int) -> Array:
+    """The least exponent, then the raw moments of the even and of the odd nodes.
+
+    With x = exp(start + length * node), the whitened coordinates are e1 = x - shift1
+    and e2 = scale / x^ratio - slope * x - shift2, up to their signs.
+    """
+    _, _, shift1, scale, slope, shift2 = terms
+    logs = midpoints(count) @ terms[:2]
+    first = np.exp(logs)
+    second = scale / first if ratio == 1 else scale * np.exp(-ratio * logs)
+    second -= shift2
+    second -= (weights := slope * first)
+    first -= shift1
+    np.multiply(first, first, out=weights)
+    if ratio != 1:
+        weights -= 2 * (1 - ratio) * logs
+    weights += np.multiply(second, second, out=logs)
+    sums = np.empty((13, terms.shape[1]))
+    weights -= weights.min(axis=0, out=sums[0])
+    weights *= -0.5
+    np.exp(weights.clip(-600.0, 0.0, out=weights), out=weights)
+    w, a, b = (array.reshape(count // 2, -1) for array in (weights, first, second))
+    out, spare = sums[1:].reshape(6, -1), logs.reshape(w.shape)
+    w.sum(axis=0, out=out[0])
+    np.multiply(w, a, out=spare).sum(axis=0, out=out[1])
+    np.multiply(w, b, out=w).sum(axis=0, out=out[2])
+    for row, (left, right) in enumerate(((spare, a), (spare, b), (w, b)), 3):
+        np.einsum("jn,jn->n", left, right, out=out[row])
+    return sums
+
+
+def two_factors(state: State, powers: Array, signs: Array, ends: Array, counts: Array) -> Moments:
+    """The mass on one branch of the curve, for each sample."""
+    (l11, _), (l21, l22) = state.factor
+    ratio, level = powers[0] / powers[1], np.abs(state.known[-1]) ** (1 / powers[1])
+    slope, shift = l21 / l22 * signs[0] * signs[1], signs[0] * state.mean[0] / l11
+    rows = [ends[0] - np.log(l11), ends[1] - ends[0], shift, level / l22 / l11**ratio, slope]
+    terms = np.array(np.broadcast_arrays(*rows, signs[1] * state.mean[1] / l22 - slope * shift))
+    blocks, places, done = [np.ones((13, 1))], np.zeros(state.size, dtype=np.intp), 1
+    blocks[0][0] = np.inf
+    for count, index in buckets(counts):
+        blocks.append(pair_sums(terms.take(index, axis=1), ratio, count))
+        blocks[-1][0] += 2 * np.log(count)
+        places[index], done = np.arange(done, done + len(index)), done + len(index)
+    table = np.concatenate(blocks, axis=1).take(places, axis=1)
+    total = table[1] + table[2]
+    means, gaps = (table[1::2] + table[2::2]) / total, (table[1::2] - table[2::2]) / total
+    gap = (np.abs(gaps) / (1 + np.abs(means))).max(axis=0)
+    first, cross = signs * means[1:3], signs[0] * signs[1] * means[4]
+    second = np.array([[means[3] - 1, cross], [cross, means[5] - 1]]) - outer(first, first)
+    scale = level ** (1 - powers[1]) / (2 * np.pi * powers[1] * l11**ratio * l22)
+    log = np.log(total * np.abs(terms[1]) * scale) - table[0] / 2
+    log[places == 0] = -np.inf
+    return Moments(log, first, second, means[3] + means[5], gap * gap)
+
+
+def more_factors(
+    state: State, powers: Array, signs: Array, ends: Array, counts: Array, orthants: Orthants
+) -> Moments:
+    """The mass for one sign of the first factor. Given it, the others are a shorter product."""
+    result = nothing(len(powers), state.size)
+    numbers = np.where(counts <= MOST_NODES, np.ceil(counts), 0).astype(np.intp)
+    steps = (ends[1] - ends[0]) / numbers
+
+    def rest(inner: State) -> Moments:
+        *_, level, value = inner.known
+        scale = np.abs(value) ** powers[0]
+        part = product_density(inner._replace(known=(level / scale,)), powers[1:], orthants)
+        return part._replace(log=part.log + np.log(np.abs(value) / scale))
+
+    live = np.flatnonzero(numbers)
+    for index in np.array_split(live, 1 + numbers.sum() // 12000) if len(live) else ():
+        owner, node = np.nonzero(np.arange(numbers[index].max()) < numbers[index, None])
+        logs = ends[0, index][owner] + steps[index][owner] * (node + 0.5)
+        part = fix(state.take(index[owner]), signs[0] * np.exp(logs), rest)
+        both = mix_groups(part, owner + node % 2 * len(index), 2 * len(index))
+        even, odd = (Moments(*(np.split(field, 2, axis=-1)[i] for field in both)) for i in (0, 1))
+        whole = mix([even, odd])
+        gap = np.abs(np.nan_to_num(np.tanh((even.log - odd.log) / 2)))
+        shift = (np.abs(even.first - odd.first) / (2 + 2 * np.abs(whole.first))).max(axis=0)
+        error = whole.error + np.maximum(gap, shift) ** 2
+        fill(result, index, whole._replace(log=whole.log + np.log(steps[index]), error=error))
+    return result
+
+
+def branch(state: State, powers: Array, signs: Array, others: Orthants) -> Moments:
+    """One branch, with more nodes for the samples that need them.
+
+    A sample that would need too many gets an infinite mass, which marks it as failed.
+    """
+    low, high = log_window(state, powers, signs)
+    ends = np.array([low, high])
+    counts = np.where(high > low, (high - low) / log_step(state, powers), 0.0)
+    rule = two_factors if len(powers) == 2 else partial(more_factors, orthants=others)
+    result = rule(state, powers, signs, ends, counts)
+    for _ in range(3):
+        slack = np.exp(np.minimum(result.distance - state.reach + 6, 0.0) / 2)
+        index = np.flatnonzero(result.error > np.maximum(state.tolerance, slack))
+        if not len(index):
+            break
+        counts[index] = 1.5 * counts[index] + 8
+        some = state.take(index), powers, pick(signs, index), ends[:, index], counts[index]
+        fill(result, index, rule(*some))
+    failed = ~(counts <= MOST_NODES)
+    result.log[failed], result.error[failed] = 1e3, 1.0
+    return result
+
+
+def product_density(state: State, powers: Array, orthants: Orthants) -> Moments:
+    """The density of prod |u_i|^a_i times a sign, at the last known value.
+
+    An orthant lists the sign of each factor, and last the sign that the product has there.
+    """
+    table, level = np.array(orthants, dtype=float), state.full(state.known[-1])
+    if len(powers) > 2:
+        sides = sorted({row[0] for row in orthants})
+        rests = [[row[1:] for row in orthants if row[0] == side] for side in sides]
+        signs = [np.full((1, 1), float(side)) for side in sides]
+        return mix([branch(state, powers, *case) for case in zip(signs, rests, strict=True)])
+    row, owner = np.nonzero(table[:, -1:] * level > 0)
+    if not len(owner):
+        return nothing(2, state.size)
+    part = branch(state.take(owner), powers, table.T[:2].take(row, axis=1), ())
+    return mix_groups(part, owner, state.size)
+
+
+class Product(NamedTuple):
+    """The density of a product of positive powers of the shifted coordinates.
+
+    The formula gives the value that the product must take, and the size of its derivative in
+    the label. `general` takes the samples that the rule here cannot settle.
+    """
+
+    level: Formula
+    shifts: Sequence[float]
+    powers: Sequence[float]
+    orthants: Orthants
+    general: Step
+
+    def __call__(self, state: State) -> Moments:
+        level, stretch = self.level(*state.known)
+        mean, powers = state.mean + np.array(self.shifts)[:, None], np.array(self.powers)
+        # A label of exactly zero stands for the smallest one that rounding tells from it.
+        moved = state._replace(known=(state.full(np.where(level == 0, 1e-16, level)),), mean=mean)
+        if not mean.any() and not state.factor[np.tril_indices(len(mean), -1)].any():
+            part = centred_product(moved, powers, np.array(self.orthants))
+        elif len(mean) <= 3 and state.reach.min() < 1e4:
+            part = product_density(moved, powers, self.orthants)
+        else:
+            return self.general(state)
+        log = part.log + np.where(level == 0, 1e4, np.log(stretch))
+        return checked_by(self.general, state, part._replace(log=log))

@@ -1,0 +1,110 @@
+"""The density of a quadratic form, by inverting its Laplace transform: one integral for any p.
+
+The contour crosses the real axis at the saddle point and bends away as a hyperbola, on which
+the trapezoid rule converges geometrically. The same nodes give the moments.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .moments import Array, Moments, fill, nothing, outer, pull_back
+from .steps import Formula, State, Step, as_matrix, checked_by
+
+# The step, the number of nodes and the slope of each contour, in the order they are tried.
+CONTOURS = ((0.1, 56, 0.5), (0.06, 160, 0.5), (0.04, 160, -0.3), (0.04, 200, 0.0), (0.04, 900, 0.3))
+
+
+def quadratic_saddle(squares: Array, linear: Array, level: Array) -> tuple[Array, Array, Array]:
+    """The tilt s that gives sum(squares e^2 + linear e) the mean `level`, and 1 - 2 squares s.
+
+    Also returns where no tilt does, because the level is outside the range.
+    """
+    top, bottom = np.maximum(squares.max(axis=0), 0), np.minimum(squares.min(axis=0), 0)
+    point = np.zeros(len(level))
+    for jump in 100.0 / 2 ** np.arange(46):
+        t = np.sinh(point)
+        edge = np.where(t > 0, top, bottom)
+        tilt, gaps = t / (1 + 2 * edge * t), (1 + 2 * (edge - squares) * t) / (1 + 2 * edge * t)
+        mean = ((squares + linear**2 * tilt * (1 + gaps) / (2 * gaps)) / gaps).sum(axis=0)
+        point += np.where(mean < level, jump, -jump)
+    return tilt, gaps, np.abs(point) > 199
+
+
+def contour_sums(
+    squares: Array, linear: Array, level: Array, contour: tuple[float, int, float]
+) -> Moments:
+    """The density of a form of unit variance at a level near its mean, with an error estimate."""
+    step, count, slope = contour
+    u = step * np.arange(count)[:, None]
+    # Far out the integrand is exp(-s (level - vertex)); bend to the side on which that decays.
+    vertex = -np.where(np.abs(squares) > 1e-9, linear**2 / (4 * squares), 0.0).sum(axis=0)
+    bend = np.copysign(slope, level - vertex) * np.sign(slope)
+    width = np.minimum(2.5, 0.5 / np.abs(squares).max(axis=0))
+    s = width * (1j * np.sinh(u) + bend * (np.cosh(u) - 1))
+    variances = 1 / (1 - 2 * squares[:, None] * s)
+    means = linear[:, None] * s * variances
+    exponent = s * ((linear[:, None] * means).sum(axis=0) / 2 - level)
+    logs = np.log(np.abs(variances).prod(axis=0)) + 1j * np.angle(variances).sum(axis=0)
+    terms = np.exp(exponent + logs / 2) * width * (np.cosh(u) - 1j * bend * np.sinh(u))
+    terms[0] /= 2
+    total = terms.real.sum(axis=0)
+    weighted = means * terms
+    first = weighted.real.sum(axis=1) / total
+    second = np.einsum("ajn,bjn->abn", weighted, means).real / total - outer(first, first)
+    second[np.diag_indices(len(first))] += (variances * terms).real.sum(axis=1) / total
+    checks = np.concatenate([[terms], weighted, [(weighted * means).sum(axis=0)]]).real
+    alias = np.abs(checks[:, ::2].sum(axis=1) - checks[:, 1::2].sum(axis=1)).max(axis=0) / total
+    rest = 30 * np.abs(terms[-3:]).max(axis=0) + 1e-14 * np.abs(terms).sum(axis=0)
+    error = np.nan_to_num(np.where(total > 0, 30 * alias**2 + rest / total, 1.0), nan=1.0)
+    good = error < 0.1
+    log = np.where(good, np.log(total * step / np.pi), 0.0)
+    return Moments(log, np.where(good, first, 0.0), np.where(good, second, 0.0), error=error)
+
+
+def standard_density(squares: Array, linear: Array, level: Array, tolerance: float) -> Moments:
+    """Try the contours in turn. `second` is the covariance itself."""
+    result, left = nothing(len(linear), len(level)), np.arange(len(level))
+    for contour in CONTOURS:
+        pieces = -(-len(left) * contour[1] * len(linear) // 32768)
+        for index in np.array_split(left, min(pieces, len(left))) if len(left) else ():
+            some = squares[:, index], linear[:, index], level[index]
+            fill(result, index, contour_sums(*some, contour))
+        left = left[result.error[left] > tolerance]
+    return result
+
+
+class Quadratic(NamedTuple):
+    """The density of x' A x + b' x. The formula gives A, b and the value that it must take."""
+
+    form: Formula
+    general: Step
+
+    def __call__(self, state: State) -> Moments:
+        rows, vector, value = self.form(*state.known)
+        matrix, slope, factor = as_matrix(rows)[:, :, 0], np.array(vector)[:, None], state.factor
+        squares, axes = np.linalg.eigh(factor.T @ matrix @ factor.transpose(2, 0, 1))
+        squares = np.where(np.abs(squares) > 1e-16 * np.abs(squares).max(1)[:, None], squares, 0).T
+        axes, pull = axes.T, matrix @ state.mean
+        linear = np.einsum("ij...,kj...,k...->i...", axes, factor, 2 * pull + slope)
+        offset = ((pull + slope) * state.mean).sum(axis=0)
+        unit = np.sqrt((2 * squares**2 + linear**2).sum(axis=0))
+        squares, linear, level = squares / unit, linear / unit, (value - offset) / unit
+        tilt, gaps, outside = quadratic_saddle(squares, linear, level)
+        tilt[outside], gaps[:, outside] = 0.0, 1.0
+        # Under the tilt, e = centre + x / sqrt(gaps) with x standard normal.
+        centre, spreads = linear * tilt / gaps, 1 / np.sqrt(gaps)
+        log = (linear * centre * tilt - np.log(gaps)).sum(axis=0) / 2 - tilt * level
+        level = level - (centre * (squares * centre + linear)).sum(axis=0)
+        squares, linear = squares / gaps, linear / gaps * spreads
+        scale = np.sqrt((2 * squares**2 + linear**2).sum(axis=0))
+        level = np.where(outside, squares.sum(axis=0), level)
+        part = standard_density(squares / scale, linear / scale, level / scale, state.tolerance)
+        second = part.second * outer(spreads, spreads) - np.eye(len(linear))[:, :, None]
+        log = np.where(outside, -np.inf, log + part.log - np.log(unit * scale))
+        rounding = 2e-16 * np.abs(tilt * offset) / unit / (1 + np.abs(log))
+        error = np.where(outside, 0.0, part.error + rounding)
+        part = Moments(log, centre + part.first * spreads, second, error=error)
+        return checked_by(self.general, state, pull_back(part, axes))
