@@ -89,8 +89,8 @@ def _candidates(block: Block) -> Iterator[Expr]:
     if len(block.inputs) > 1:
         for symbol in continuous:
             yield from (e for e in _parts_in(block.expr, {symbol}) if isinstance(e, _DISCRETE))
-        for symbol in continuous:
-            yield from filter(_winds, reversed(_parts_in(block.expr, {symbol})))
+        for symbol in continuous:  # The law of a winding part merges its many branches.
+            yield from (e for e in _parts_in(block.expr, {symbol})[::-1] if turns(e, symbol) > 2)
     if len(block.inputs) > 2:
         for pair in itertools.combinations(discrete, 2):
             yield from _parts_in(block.expr, set(pair))
@@ -101,13 +101,14 @@ def _candidates(block: Block) -> Iterator[Expr]:
             yield from _parts_in(block.expr, set(pair))
 
 
-def _winds(expr: Expr) -> bool:
-    """Whether a function of one input turns often; its own law then merges the branches."""
-    (symbol,) = expr.free_symbols
-    steps = np.diff(
-        np.nan_to_num(evaluate(expr, {symbol: np.linspace(-8, 8, 400)}), posinf=0, neginf=0)
-    )
-    return bool(np.count_nonzero(np.diff(np.sign(steps[np.abs(steps) > 1e-9]))) > 2)
+def turns(expr: Expr, symbol: Symbol) -> int:
+    """About how often ``expr`` changes direction as ``symbol`` runs over its likely values."""
+    others = sorted(expr.free_symbols - {symbol}, key=str)
+    point = {s: np.array([[0.7], [-1.3], [2.1]]) + at / 7 for at, s in enumerate(others)}
+    values = np.atleast_2d(evaluate(expr, {**point, symbol: np.linspace(-8, 8, 400)}))
+    steps = np.diff(np.nan_to_num(values, posinf=0, neginf=0))
+    changes = (np.diff(np.sign(row[np.abs(row) > 1e-9])) for row in steps)
+    return int(max(map(np.count_nonzero, changes)))
 
 
 def _has_outer_map(block: Block) -> bool:

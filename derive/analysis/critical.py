@@ -67,7 +67,8 @@ def _describe(block: blocks.Block, rng: np.random.Generator) -> _Input:
 
 
 def _gaussian(rng: np.random.Generator) -> _Input:
-    return _Input(1.8 * rng.standard_normal(_SAMPLES), (), (-_FAR, _FAR), (-_REACH, _REACH))
+    spreads = np.resize([0.2, 1.0, 2.5], _SAMPLES)
+    return _Input(spreads * rng.standard_normal(_SAMPLES), (), (-_FAR, _FAR), (-_REACH, _REACH))
 
 
 def _tidy(values: np.ndarray) -> tuple[float, ...]:

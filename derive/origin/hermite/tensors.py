@@ -54,6 +54,9 @@ def lift(basis: sympy.Matrix, order: int) -> np.ndarray:
 def lifted_covariance(
     lifting: np.ndarray, covariance: np.ndarray, error: np.ndarray
 ) -> tuple[mpmath.matrix, mpmath.mpf]:
-    """A covariance of tensors after ``lifting``, and the largest error of an entry."""
-    largest = np.max(np.abs(lifting) @ error @ np.abs(lifting).T, initial=0.0)
+    """A covariance of tensors after ``lifting``, and the largest error of an entry.
+
+    The errors of different entries are added in quadrature.
+    """
+    largest = np.sqrt(np.max(lifting**2 @ error**2 @ lifting.T**2, initial=0.0))
     return mpmath.matrix((lifting @ covariance @ lifting.T).tolist()), mpmath.mpf(largest)

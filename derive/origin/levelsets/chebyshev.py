@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import chebyshev
 
+_FEW = 400  # Below this many points, the number of NumPy calls matters more than their work.
+
 
 def panel_nodes(low: np.ndarray | float, high: np.ndarray | float, degree: int) -> np.ndarray:
     """The Lobatto nodes of panels, ends included, along a new last axis."""
@@ -39,11 +41,14 @@ class Piecewise:
         panel = np.searchsorted(self.edges[1:-1], points)
         if self.coefficients.shape[1] == 1:
             return self.coefficients[panel, 0]
-        order = np.argsort(panel.astype(np.int16), kind="stable")
-        panel = panel[order]
         low, high = self.edges[panel], self.edges[panel + 1]
-        local = np.clip(2 * (points[order] - low) / (high - low) - 1, -1, 1)
-        basis = chebyshev.chebvander(local, self.coefficients.shape[1] - 1)
+        local = (2 * (points - low) / (high - low) - 1).clip(-1, 1)
+        degrees = np.arange(self.coefficients.shape[1])
+        if len(points) < _FEW:
+            basis = np.cos(np.arccos(local)[:, None, None] * degrees)
+            return (basis @ self.coefficients[panel])[:, 0]
+        order = np.argsort(panel.astype(np.int16), kind="stable")
+        panel, basis = panel[order], chebyshev.chebvander(local[order], degrees[-1])
         values = np.empty((len(points), self.coefficients.shape[2]))
         starts = np.searchsorted(panel, np.arange(len(self.edges)))
         for at in np.flatnonzero(np.diff(starts)):

@@ -16,8 +16,8 @@ from derive.origin.levelsets.verification import discrepancy
 from derive.origin.numerics.effort import Budget, Declined
 from derive.origin.result import Estimate, Step
 
-_WORK = 1.2e10
-_WORST_ERROR = 1e-6
+_WORK = 9e9
+_WORST_ERROR = 1e-4
 _TAIL_SHARE = 3e-12  # Of the result, lost in tails whose mass is below the rounding of 1.
 _BEYOND_REACH = 1e-16
 

@@ -50,9 +50,11 @@ def integrate(
         finished.append(values[~going])
         if not going.any():
             break
-        middle = (start[going] + stop[going]) / 2
-        rows = np.tile(rows[going], 2)
-        start, stop = np.r_[start[going], middle], np.r_[middle, stop[going]]
+        rows, start, stop = np.tile(rows[going], 2), start[going], stop[going]
+        # Past the first levels, trouble at an end of a range is a singularity there.
+        lean = (level > 0) * ((stop == np.pi / 2) * 1.0 - (start == 0)) / 4
+        middle = start + (stop - start) * (0.5 + lean)
+        start, stop = np.r_[start, middle], np.r_[middle, stop]
     result = np.zeros((len(low), finished[0].shape[1]))
     np.add.at(result, np.concatenate(finished_rows), np.concatenate(finished))
     return result

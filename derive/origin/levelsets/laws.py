@@ -12,7 +12,7 @@ import numpy as np
 import sympy
 from sympy import Expr, Symbol
 
-from derive.analysis.blocks import Block
+from derive.analysis.blocks import Block, turns
 from derive.language import nodes
 from derive.origin.hermite.tensors import MultiIndex
 from derive.origin.levelsets import formulas, tables
@@ -87,6 +87,9 @@ class Law:
             return []
         lows, highs = zip(*(patch.extent for patch in patches), strict=True)
         breaks = [entry for patch in patches for entry in patch.breaks()]
+        spans = len({f"{label:.8f}" for label, _ in breaks})
+        if spans * sum(patch.least_work for patch in patches) > self._budget.left:
+            raise Declined("the label has too many critical values")
         quartiles = self.regions.quantiles([0.25, 0.5, 0.75])
         return tables.tabulate(self.regions.cumulative, breaks, (min(lows), max(highs)), quartiles)
 
@@ -189,7 +192,8 @@ def _oriented(plane: Plane, conditions: tuple[Expr, ...], value: Expr, crosswise
     def difficulty(option: Plane) -> tuple[int, ...]:
         symbol = option.inner_symbol
         curved = [formulas.slope(e, symbol).has(symbol) for e in (value, *conditions)]
-        return curved[0], not isinstance(option.inner, TabulatedAxis), sum(curved)
+        bends = sum(turns(e, symbol) for e in (value, *conditions))
+        return curved[0], bends, not isinstance(option.inner, TabulatedAxis), sum(curved)
 
     options = [p for p in (plane, plane.swapped()) if value.is_number or value.has(p.inner_symbol)]
     return sorted(options, key=difficulty)[-1 if crosswise else 0]

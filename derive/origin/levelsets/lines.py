@@ -114,14 +114,14 @@ class Cutter:
         axis, every = self.plane.inner, np.arange(len(x))
         grid = np.tile(axis.grid, (len(x), 1))
         found = [(every, np.full(len(x), end), END) for end in axis.edges[[0, -1]]]
-        for source, function in enumerate(self._cutting):
+        for number, function in enumerate(self._cutting):
             # Two roots between neighbouring nodes have a turn between them.
             turn = sympy.Mul(*formulas.signed_factors(formulas.slope(function, self._symbol)))
             if turn.has(self._symbol):
                 grid = _with_nodes(grid, *self._zeros(turn, x, grid))
             line, zeros = self._zeros(function, x, grid)
-            found.append((line, zeros, source))
-            if source in self.singular:
+            found.append((line, zeros, number))
+            if number in self.singular:
                 for side in (-_SAME_KNOT, _SAME_KNOT):
                     grid = _with_nodes(grid, line, np.clip(zeros + side, *axis.edges[[0, -1]]))
         line, knot = (np.concatenate([entry[i] for entry in found]) for i in (0, 1))
@@ -137,11 +137,13 @@ class Cutter:
 
     def _zeros(self, expr: Expr, x: np.ndarray, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(line, position) of each change of sign along the grid."""
-        values = self.plane.trusted(expr, x[:, None], grid)
-        line, node = np.nonzero(values)
-        signs = values[line, node] > 0
-        change = np.flatnonzero((line[1:] == line[:-1]) & (signs[1:] != signs[:-1]))
-        line, left, right = line[change], node[change], node[change + 1]
+        values = np.nan_to_num(self.plane.at(expr, x[:, None], grid))
+        line, left, right = _sign_changes(values)
+        ends = grid[line[:, None], np.column_stack([left, right])]
+        doubtful = np.unique(line[~self.plane.trusted(expr, x[line, None], ends).all(axis=1)])
+        if len(doubtful):
+            values[doubtful] = self.plane.trusted(expr, x[doubtful, None], grid[doubtful])
+            line, left, right = _sign_changes(values)
         return line, roots.solve(
             lambda t, rows: self.plane.at(expr, x[line[rows]], t),
             grid[line, left],
@@ -149,6 +151,14 @@ class Cutter:
             values[line, left],
             values[line, right],
         )
+
+
+def _sign_changes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(line, node before, node after) of each change of sign; zeros are passed over."""
+    line, node = np.nonzero(values)
+    signs = values[line, node] > 0
+    change = np.flatnonzero((line[1:] == line[:-1]) & (signs[1:] != signs[:-1]))
+    return line[change], node[change], node[change + 1]
 
 
 def _with_nodes(grid: np.ndarray, line: np.ndarray, nodes: np.ndarray) -> np.ndarray:

@@ -21,6 +21,7 @@ from derive.origin.levelsets.lines import Cutter
 from derive.origin.levelsets.rims import Rim
 
 _INSET = 1e-10
+_LEAST_WORK_A_SPAN = 4e6
 _RELEVANT = 1e-12
 
 
@@ -42,6 +43,7 @@ class Patch:
         self._singular = [source in cutter.singular for source in sources]
         self._curves = [band.knots.component(2 * interval + side) for side in (0, 1)]
         self._ends = band.knots.edges[[0, -1]]
+        self.least_work = 0.0 if self._plane.is_line else _LEAST_WORK_A_SPAN
         self._slope = formulas.slope(self._value, self._plane.inner_symbol)
 
     @functools.cached_property
@@ -57,7 +59,7 @@ class Patch:
         met = np.flatnonzero((labels > least) & (labels < most))
         result[labels >= most, :-1] = self.total[:-1]
         if len(met):
-            crossings = [c for rim in self._rims for c in rim.crossings(labels[met])]
+            crossings = [rim.crossings(labels[met]) for rim in self._rims]
             cuts = np.column_stack([np.tile(self._ends, (len(met), 1)), *crossings])
             part = self._integrals(labels[met], below[met], np.sort(cuts, axis=1))
             part[~below[met], :-1] *= -1
@@ -83,7 +85,7 @@ class Patch:
         plane, found = self._plane, []
         for side, rim in enumerate(self._rims):
             x, labels = rim.corners, rim.corner_labels
-            t = self._limits(x)[side]
+            t = self._curve(side, x)
             kept = np.isfinite(labels)
             for axis, at, moved in ((plane.outer, x, (0.8 * x, t)), (plane.inner, t, (x, 0.8 * t))):
                 change = plane.at(self._value, plane.outer.value(moved[0]), moved[1]) - labels
@@ -124,14 +126,17 @@ class Patch:
         return float(np.quantile(labels, 0.5, weights=weights, method="inverted_cdf"))
 
     def _limits(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        first, last = self._plane.inner.edges[[0, -1]]
-        low, high = (np.clip(curve(x)[:, 0], first, last) for curve in self._curves)
-        return low, np.maximum(low, high)
+        low = self._curve(0, x)
+        return low, np.maximum(low, self._curve(1, x))
+
+    def _curve(self, side: int, x: np.ndarray) -> np.ndarray:
+        edges = self._plane.inner.edges
+        return self._curves[side](x)[:, 0].clip(edges[0], edges[-1])
 
     def _along(self, side: int, x: np.ndarray, inset: float = 0.0) -> np.ndarray:
         """The label on one curve; beside it where the curve is a pole."""
         inward, at = 1 - 2 * side, self._plane.outer.value(x)
-        t = self._limits(x)[side] + inward * inset
+        t = self._curve(side, x) + inward * inset
         labels = self._plane.at(self._value, at, t)
         if not self._singular[side]:
             return labels
@@ -205,5 +210,5 @@ class Patch:
         for singular, t, beyond in zip(self._singular, (low, high), (-np.inf, np.inf), strict=True):
             value = np.full(len(t), beyond) if singular else excess(t, slice(None))
             ends.append(np.where(np.isnan(value), beyond, value))
-        root = roots.solve(excess, low, high, ends[0], ends[1])
+        root = roots.solve(excess, low, high, ends[0], ends[1], roots.EPSILON * np.abs(labels))
         return np.where(ends[0] >= 0, low, np.where(ends[1] <= 0, high, root))

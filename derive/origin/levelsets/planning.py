@@ -10,7 +10,7 @@ import sympy
 
 from derive.analysis import blocks, forms, outer
 from derive.analysis.polynomials import is_small
-from derive.language import Link, make_link
+from derive.language import Link, make_link, nodes
 from derive.origin.hermite.invariants import allowed_tensors
 from derive.origin.hermite.tensors import MultiIndex
 from derive.origin.levelsets.eigenframe import eigenframe
@@ -23,11 +23,6 @@ class Plan:
     block: blocks.Block
     link: Link
     basis: sympy.Matrix
-
-    @property
-    def tables(self) -> int:
-        """How many laws with a density it needs."""
-        return sum(not block.is_discrete for block in self.block.walk())
 
     def features(self, orders: Iterable[int]) -> list[MultiIndex]:
         """The constant, then the entries of these orders that symmetry does not make zero."""
@@ -42,7 +37,7 @@ def plans(link: Link) -> tuple[Plan, ...]:
     found = list(filter(None, map(_plan, forms.frames(inner))))
     if not found and (frame := eigenframe(inner)) and (plan := _plan(frame)):
         found.append(plan)
-    return tuple(sorted(found, key=lambda plan: (plan.tables, _size(plan))))
+    return tuple(sorted(found, key=_cost))
 
 
 def _plan(frame: forms.Reduction) -> Plan | None:
@@ -54,5 +49,14 @@ def _plan(frame: forms.Reduction) -> Plan | None:
     return None
 
 
-def _size(plan: Plan) -> int:
-    return sum(sympy.count_ops(block.expr) for block in plan.block.walk())
+def _cost(plan: Plan) -> tuple[int, int]:
+    """Tables and turns of the lines both multiply the patches to be integrated."""
+    pairs = [block for block in plan.block.walk() if len(block.continuous_inputs) == 2]
+    turns = sum(min(_turns(block.expr, s) for s in block.continuous_inputs) for block in pairs)
+    size = sum(sympy.count_ops(block.expr) for block in plan.block.walk())
+    return sum(not block.is_discrete for block in plan.block.walk()) + turns, size
+
+
+def _turns(expr: sympy.Expr, symbol: sympy.Symbol) -> int:
+    switches = [kink.args[0] for kink in expr.atoms(nodes.Sign, nodes.Step, nodes.Bernoulli)]
+    return max(blocks.turns(part, symbol) for part in (expr, *switches))

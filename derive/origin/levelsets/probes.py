@@ -13,7 +13,7 @@ from derive.origin.levelsets.planning import plans
 from derive.origin.levelsets.verification import discrepancy, probe_labels, sum_rule_defect
 from derive.origin.numerics.effort import Budget, Declined
 
-_WORK = 3e9
+_WORK = 2.8e9
 _MOST_FEATURES = 130
 _TAIL = 10.0 ** -np.array([11, 9, 7, 5, 4, 3, 2])
 _LEVELS = np.r_[_TAIL, np.linspace(0.04, 0.96, 14), 1 - _TAIL[::-1]]

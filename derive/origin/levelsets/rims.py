@@ -32,7 +32,7 @@ class Rim:
             nodes[turns] = self._extrema(nodes, values, turns)
             values[turns] = label(nodes[turns])
         marks = np.r_[0, turns, len(nodes) - 1] if len(nodes) else turns
-        self._runs = [(nodes[a : b + 1], values[a : b + 1]) for a, b in itertools.pairwise(marks)]
+        self._nodes, self._values, self._marks = nodes, values, marks
         self.corners, self.corner_labels = nodes[marks], values[marks]
 
     def _extrema(self, nodes: np.ndarray, values: np.ndarray, turns: np.ndarray) -> np.ndarray:
@@ -45,22 +45,23 @@ class Rim:
             low, high = trial[every, best - 1], trial[every, best + 1]
         return (low + high) / 2
 
-    def crossings(self, labels: np.ndarray) -> list[np.ndarray]:
-        """For each run, where it takes each of ``labels``; NaN where it does not."""
-        return [self._crossing(nodes, values, labels) for nodes, values in self._runs]
-
-    def _crossing(self, nodes: np.ndarray, values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        sense = 1 if values[-1] > values[0] else -1
-        right = np.searchsorted(np.maximum.accumulate(sense * values), sense * labels)
-        met = (right > 0) & (right < len(nodes))
-        right, targets = right[met], labels[met]
-        result = np.full(len(labels), np.nan)
+    def crossings(self, labels: np.ndarray) -> np.ndarray:
+        """Where each run takes each label, shaped (labels, runs); NaN where it does not."""
+        right = np.zeros((len(labels), max(len(self._marks) - 1, 0)), dtype=int)
+        for run, (first, last) in enumerate(itertools.pairwise(self._marks)):
+            values = self._values[first : last + 1]
+            sense = 1 if values[-1] > values[0] else -1
+            at = np.searchsorted(np.maximum.accumulate(sense * values), sense * labels)
+            right[:, run] = np.where((at > 0) & (at < len(values)), first + at, 0)
+        met = np.nonzero(right)
+        result, node, targets = np.full(right.shape, np.nan), right[met], labels[met[0]]
         result[met] = roots.solve(
             lambda x, rows: self._label(x) - targets[rows],
-            nodes[right - 1],
-            nodes[right],
-            values[right - 1] - targets,
-            values[right] - targets,
+            self._nodes[node - 1],
+            self._nodes[node],
+            self._values[node - 1] - targets,
+            self._values[node] - targets,
+            2 * roots.EPSILON * np.abs(targets),
         )
         return result
 

@@ -9,14 +9,20 @@ import numpy as np
 EPSILON = float(np.finfo(float).eps)
 
 _MOST_STEPS = 90
+_LAST_STEP = 1e-10  # Interpolation nearly doubles the digits, so such a step needs no other.
 
 Residual = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def solve(
-    residual: Residual, low: np.ndarray, high: np.ndarray, at_low: np.ndarray, at_high: np.ndarray
+    residual: Residual,
+    low: np.ndarray,
+    high: np.ndarray,
+    at_low: np.ndarray,
+    at_high: np.ndarray,
+    noise: np.ndarray | float = 0.0,
 ) -> np.ndarray:
-    """Roots of ``residual(points, rows)``, one in each bracket, to the last bit or 1e-17.
+    """Roots of ``residual(points, rows)``, one in each bracket, to the last bit or to ``noise``.
 
     The values at the ends are given, and may be infinite or zero; a residual that is NaN
     counts as beyond the nearer end. SciPy's solver allows neither, and a pole at the end
@@ -25,11 +31,11 @@ def solve(
     roots = np.where(np.abs(at_low) < np.abs(at_high), low, high)
     rows = np.flatnonzero(np.sign(at_low) * np.sign(at_high) < 0)
     a, b, fa, fb = low[rows], high[rows], at_low[rows], at_high[rows]
-    fraction = np.full(len(rows), 0.5)
+    fraction, noise = np.full(len(rows), 0.5), np.broadcast_to(noise, low.shape)
     for _ in range(_MOST_STEPS):
         if not len(rows):
             break
-        new = a + fraction * (b - a)
+        new = a + np.minimum(fraction, 1 - 4 * EPSILON) * (b - a)
         value = residual(new, rows)
         if np.isnan(value).any():
             nearer = np.where(2 * new < low[rows] + high[rows], at_low[rows], at_high[rows])
@@ -37,14 +43,15 @@ def solve(
         same = (value > 0) == (fa > 0)
         c, fc = np.where(same, a, b), np.where(same, fa, fb)
         a, fa, b, fb = new, value, np.where(same, b, a), np.where(same, fb, fa)
-        least = (EPSILON * np.abs(a) + 1e-17) / np.abs(b - a)
-        fraction = _interpolated(a, b, c, fa, fb, fc)
-        done = (least > 0.5) | (fa == 0) | (fraction < least)
-        roots[rows] = a
-        fraction = np.minimum(fraction, 1 - least)
+        width, size = np.abs(b - a), np.abs(a) + 0.05
+        least, fraction = EPSILON * size / width, _interpolated(a, b, c, fa, fb, fc)
+        converged = (fraction * width < _LAST_STEP * np.abs(a)) & (fraction != 0.5)
+        done = converged | (least >= fraction) | (np.abs(fa) <= noise[rows])
         if done.any():
+            roots[rows] = a + converged * fraction * (b - a)
             going = np.flatnonzero(~done)
             rows, a, b, fa, fb, fraction = (v[going] for v in (rows, a, b, fa, fb, fraction))
+    roots[rows] = a
     return roots
 
 

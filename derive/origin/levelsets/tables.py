@@ -61,7 +61,8 @@ def tabulate(
             continue
         first = max(np.sum(values[:, 0] - start[0] < NEGLIGIBLE) - 1, 0)
         last = max(len(ladder) - max(np.sum(stop[0] - values[:, 0] < NEGLIGIBLE), 1), first)
-        panels += [_Panel(at, *ladder[i : i + 2], values[i : i + 2]) for i in range(first, last)]
+        for i in range(first, last):
+            panels.append(_Panel(at, ladder[i], ladder[i + 1], values[i : i + 2]))
         slivers.append(
             _Panel(at, ladder[first] - 1, ladder[first], np.array([start, values[first]]))
         )

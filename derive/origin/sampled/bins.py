@@ -39,7 +39,7 @@ class Partition:
         fixed = np.r_[np.nextafter(atoms.low, -np.inf), atoms.high, cuts, -largest, largest, np.inf]
         edges = np.unique(np.r_[fixed, quantiles])
         kept = np.isin(edges, np.r_[fixed, quantiles[::_COARSENING]])
-        unresolved = np.r_[atoms.high[atoms.blurred], -np.inf, np.inf, np.nan]
+        unresolved = np.concatenate([atoms.high[atoms.blurred], [-np.inf, np.inf, np.nan]])
         return cls(edges, np.flatnonzero(np.r_[True, kept]), np.searchsorted(edges, unresolved))
 
     @property
@@ -47,13 +47,16 @@ class Partition:
         """The number of bins; the last holds the labels that are NaN."""
         return len(self.edges) + 1
 
-    def totals(self, labels: np.ndarray, features: np.ndarray) -> np.ndarray:
+    def locate(self, labels: np.ndarray) -> np.ndarray:
+        """The bin of each label."""
+        return np.searchsorted(self.edges, labels)
+
+    def totals(self, bins: np.ndarray, features: np.ndarray) -> np.ndarray:
         """The sum of each row of ``features`` over each bin, shaped (bins, features)."""
-        bins = np.searchsorted(self.edges, labels)
         return np.stack([np.bincount(bins, row, self.size) for row in features], axis=1)
 
 
-def second_moment(totals: np.ndarray) -> np.ndarray:
+def _second_moment(totals: np.ndarray) -> np.ndarray:
     """E[m m'] for m = E[features | bin], from totals shaped (replicates, bins, 1 + features).
 
     The first feature is the mass. Only totals of different replicates are multiplied,
@@ -69,8 +72,12 @@ def second_moment(totals: np.ndarray) -> np.ndarray:
     return (pooled * weight[:, None]).T @ pooled - own.T @ own
 
 
-def standard_error(totals: np.ndarray) -> np.ndarray:
-    """The standard error of ``second_moment``, by the jackknife over replicates."""
+def second_moment(totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """E[m m'] and its standard error, by the jackknife over replicates.
+
+    The jackknife also removes the bias that comes of dividing by a sampled mass.
+    """
     count = len(totals)
-    without = np.array([second_moment(np.delete(totals, r, axis=0)) for r in range(count)])
-    return np.sqrt((count - 1) * without.var(axis=0))
+    without = np.array([_second_moment(np.delete(totals, r, axis=0)) for r in range(count)])
+    moment = count * _second_moment(totals) - (count - 1) * without.mean(axis=0)
+    return moment, np.sqrt((count - 1) * without.var(axis=0))

@@ -14,7 +14,7 @@ from derive.language import Link, make_link
 from derive.origin.hermite.invariants import allowed_tensors
 from derive.origin.hermite.tensors import hermite_entries, lift, lifted_covariance, multi_indices
 from derive.origin.result import Estimate, Step
-from derive.origin.sampled.bins import Partition, second_moment, standard_error
+from derive.origin.sampled.bins import Partition, second_moment
 from derive.origin.sampled.labels import raw_labels
 
 _REPLICATES = 16
@@ -96,6 +96,7 @@ class _Run:
         self.partition = Partition.from_pilot(labels, critical.label_breaks(link))
         self._streams = [_Points(link, seed=1 + r) for r in range(_REPLICATES)]
         self._totals = np.zeros((_REPLICATES, self.partition.size, len(projection)))
+        self._blurred_squares = np.zeros(len(projection))
         self._chunks = 0
 
     @property
@@ -111,8 +112,11 @@ class _Run:
             for stream, totals in zip(self._streams, self._totals, strict=True):
                 points, weights = stream.draw()
                 entries = hermite_entries(points[: self._link.p], self._indices)
-                features = self._projection @ entries * weights
-                totals += self.partition.totals(raw_labels(self._link, points), features)
+                features = self._projection @ entries
+                bins = self.partition.locate(raw_labels(self._link, points))
+                totals += self.partition.totals(bins, features * weights)
+                blurred = np.flatnonzero(np.isin(bins, self.partition.blurred, kind="table"))
+                self._blurred_squares += features[:, blurred] ** 2 @ weights[blurred]
         self._chunks = chunks
 
     def result(self) -> tuple[np.ndarray, np.ndarray]:
@@ -121,11 +125,18 @@ class _Run:
         Binning loses the variation of G inside a bin. Wider bins lose several times more,
         even at a jump of G, so the difference between the two exceeds what is still lost.
         """
-        moment = second_moment(self._totals)
-        coarse = second_moment(np.add.reduceat(self._totals, self.partition.coarse, axis=1))
-        error = _STANDARD_ERRORS * standard_error(self._totals) + np.abs(moment - coarse)
-        mass = self._totals[..., 0].sum(axis=0)
-        return moment, error + _hidden(mass[self.partition.blurred].sum() / mass.sum())
+        moment, noise = second_moment(self._totals)
+        coarse, _ = second_moment(np.add.reduceat(self._totals, self.partition.coarse, axis=1))
+        error = _STANDARD_ERRORS * noise + np.abs(moment - coarse)
+        return moment, error + self._hidden()
+
+    def _hidden(self) -> np.ndarray:
+        """The most that labels which floats cannot tell apart could add: their whole variance."""
+        pooled = self._totals.sum(axis=0)
+        blurred = pooled[np.unique(self.partition.blurred)]
+        seen = (blurred**2 / np.maximum(blurred[:, :1], 1e-300)).sum(axis=0)
+        spread = np.sqrt(np.maximum(self._blurred_squares - seen, 0)[1:] / pooled[:, 0].sum())
+        return np.outer(spread, spread)
 
     def is_enough(self, moment: np.ndarray, error: np.ndarray) -> bool:
         """Whether more points could not change what is printed."""
@@ -149,8 +160,3 @@ def _allowed_basis(link: Link, order: int) -> np.ndarray:
         return columns
     values, vectors = np.linalg.eigh(columns.T @ columns)
     return columns @ (vectors / np.sqrt(values)) @ vectors.T
-
-
-def _hidden(mass: float) -> float:
-    """The most that (z**2 - 1)**2 can add over an event of this probability."""
-    return mass * (2 - 2 * np.log(mass)) ** 2 if mass > 0 else 0.0

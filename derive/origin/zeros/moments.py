@@ -26,6 +26,8 @@ from derive.origin.zeros.univariate import PolynomialAverages, QuadratureAverage
 _MOST_STEPS = 400_000
 _MOST_TERMS = 30_000
 
+_Terms = dict[tuple[MultiIndex, MultiIndex], Number]
+
 
 class Moments:
     """The moments of one link; build it with ``of``."""
@@ -37,7 +39,9 @@ class Moments:
         ring = fmpq_mpoly_ctx.get(("f", len(ordered)), "lex")
         centres = {leaf: _centre(leaf) for leaf in ordered}
         pairs = zip(ordered, ring.gens(), strict=True)
-        self._label = _polynomial(expr, {f: g + as_number(centres[f]) for f, g in pairs}, ring)
+        self._label = _polynomial(
+            expr, {f: g + fmpq(centres[f].p, centres[f].q) for f, g in pairs}, ring
+        )
         self._label -= self._label[(0,) * len(ordered)]
         self._widths, self._p = [len(group) for group in groups], link.p
         self._constants = [as_number(constant) for constant in constants]
@@ -78,13 +82,13 @@ class Moments:
 
     def _average(self, polynomial: Any, order: int) -> tuple[dict[MultiIndex, Number], int]:
         """Average out one coordinate after another, keeping the degrees of He used so far."""
-        terms = {((), tuple(map(int, powers))): c for powers, c in polynomial.terms()}
+        terms: _Terms = {((), tuple(map(int, powers))): c for powers, c in polynomial.terms()}
         steps = 0
         for position, (width, averages) in enumerate(
             zip(self._widths, self._averages, strict=True)
         ):
             table = functools.cache(functools.partial(averages, order=order * (position < self._p)))
-            remaining: dict[tuple[MultiIndex, MultiIndex], Number] = {}
+            remaining: _Terms = {}
             for (index, powers), coefficient in terms.items():
                 for degree, average in enumerate(table(powers[:width])[: order - sum(index) + 1]):
                     if not (isinstance(average, fmpq) and average == 0):

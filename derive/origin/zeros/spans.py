@@ -83,7 +83,7 @@ class Span:
         return cls(tuple(rows), weakest)
 
     def orthonormal(self, allowed: sympy.Matrix) -> sympy.Matrix:
-        """Orthonormal rows: exact ones, or else projected on ``allowed`` and cut to their digits."""
+        """Orthonormal rows: exact, or else projected on ``allowed`` and cut to their digits."""
         rows = sympy.Matrix([[_as_constant(entry) for entry in row] for row in self.rows])
         doubts = [e.rad() for row in self.rows for e in row if isinstance(e, arb) and e != 0]
         if not doubts:
