@@ -107,26 +107,20 @@ def _law(link: Link, digits: int) -> Law | None:
 
 
 def _verdict(link: Link, law: Law | None, digits: int) -> Verdict:
-    """The rules' own verdict if it has enough digits, else the best of the general methods."""
-    verdicts = []
-    if law is not None:
-        with suppress(*SETBACKS):
-            bound = partial(general.symmetry_bound, link)
-            verdicts.append(judge([law], link.indices, digits, bound))
-            if _is_enough(verdicts[0], digits):
-                return verdicts[0]
-    announce("looking for exact moments and symmetries")
-    if not verdicts and (settled := general.by_evidence(link)) is not None:
-        return settled
+    """The rules' own verdict, unless a general method finds more digits of the threshold."""
+    own = None
+    with suppress(*SETBACKS):
+        own = law and judge([law], link.indices, digits, partial(general.symmetry_bound, link))
+    if own is None:
+        announce("looking for exact moments and symmetries")
+        if (settled := general.by_evidence(link)) is not None:
+            return settled
+    elif not own.easy_basis or (own.digits or 0) >= min(digits, ENOUGH_DIGITS):
+        return own
     announce("integrating over the level sets")
-    estimate = levelsets.estimate(link, digits)
-    if estimate is not None or not verdicts:
-        verdicts.append(general.by_estimate(link, estimate or sampled.estimate(link), digits))
-    return max(verdicts, key=lambda each: (each.link_class != "undecided", each.digits or 0))
-
-
-def _is_enough(verdict: Verdict, digits: int) -> bool:
-    return verdict.link_class != "easy" or (verdict.digits or 0) >= min(digits, ENOUGH_DIGITS)
+    estimate = levelsets.estimate(link, digits) or sampled.estimate(link)
+    other = general.by_estimate(link, estimate, digits)
+    return other if own is None or (other.digits or 0) > (own.digits or 0) else own
 
 
 def lift(verdict: Verdict, basis: ImmutableMatrix) -> Verdict:
@@ -160,7 +154,7 @@ def _formulas(
             outer = transform(law, peeled.outer.xreplace({T: U}), digits)
             formulas = law_formulas(outer, frame.link.indices, frame.basis, digits)
             note = f"The formulas leave out labels whose total mass is below 1e-{digits}."
-            return formulas._replace(notes=(note,)) if outer.truncated else formulas
+            return formulas._replace(notes=(note,)) if outer.left_out else formulas
         if law is not None and peeled.inverse is not None:
             return law_formulas(law, frame.link.indices, frame.basis, digits, peeled.inverse)
     return defining_integrals(link)
@@ -171,8 +165,10 @@ def _exponent(link: Link, verdict: Verdict) -> tuple[int | None, str]:
         return 1, "E[z|y] is not zero"
     if verdict.easy_basis:
         return 2, "E[z|y] is zero and G(y) is not"
+    if verdict.link_class == "undecided":
+        return None, "whether G(y) is zero is undecided"
     announce("finding the generative exponent")
-    exponent = zeros.generative_exponent(link, 3 if verdict.link_class == "hard" else 1)
+    exponent = zeros.generative_exponent(link, 3)
     return exponent.value, exponent.reason
 
 

@@ -37,16 +37,26 @@ def by_evidence(link: Link) -> Verdict | None:
     if len(first.found) < len(first.allowed):
         return None
     if first.found:
-        return _with_reasons(trivial_verdict(first.allowed, "exact moments", ()), [first])
+        return _with_reasons(link, trivial_verdict(first.allowed, _method(first), ()), [first])
     second = zeros.examine(link, 2)
-    return None if second.allowed else _with_reasons(hard_verdict("symmetry", ()), [first, second])
+    return (
+        None
+        if second.allowed
+        else _with_reasons(link, hard_verdict(_method(second), ()), [first, second])
+    )
+
+
+def _method(evidence: Evidence) -> str:
+    if not evidence.proved:
+        return "numerical moments"
+    return "exact moments" if evidence.found else "symmetry"
 
 
 def by_estimate(link: Link, estimate: Estimate, digits: int) -> Verdict:
     """The verdict that an estimate supports, within what the evidence allows."""
     with precision(Effort(digits + 20).bits):
         verdict, evidence = _decide(link, estimate, digits)
-    return _with_reasons(replace(verdict, steps=(*estimate.steps, *verdict.steps)), evidence)
+    return _with_reasons(link, replace(verdict, steps=(*estimate.steps, *verdict.steps)), evidence)
 
 
 def _decide(link: Link, estimate: Estimate, digits: int) -> tuple[Verdict, list[Evidence]]:
@@ -57,22 +67,29 @@ def _decide(link: Link, estimate: Estimate, digits: int) -> tuple[Verdict, list[
         return trivial_verdict(trivial, estimate.method, notes), [first]
     second, error = zeros.examine(link, 2), to_arb(estimate.second_error)
     pattern = _pair_pattern(link.p)
-    rows = _balls(estimate.second).tolist()
-    covariance = arb_mat([[0] * (len(rows) + 1), *([0, *row] for row in rows)])
-    square = [
-        [sum(covariance[c, d] for c, d in zip(a, b, strict=True)) for b in pattern] for a in pattern
-    ]
-    easy = _span(second, arb_mat(square), error * link.p)
+    covariance, square = _second_moments(pattern, estimate.second)
+    easy = _span(second, square, error * link.p)
     notes += _qualify("G(y)", easy, second, error * link.p)
     top = spectrum(_without_noise(pattern, second), covariance, error)
     if top is not None and easy:
         return easy_verdict(top, easy, digits, estimate.method, notes), [first, second]
-    largest = max(square[i][i].mid() for i in range(link.p)).max(arb(0)) + 2 * link.p * error
+    largest = max(square[i, i].mid() for i in range(link.p)).max(arb(0)) + 2 * link.p * error
     bound = f"alpha_c is above about {decimal(1 / (link.p * largest), 1)}, if it is not 0."
     if easy:
         notes += ("G(y) is not zero, so alpha_c is finite, but too large to measure.",)
     verdict = Verdict("undecided", (), easy or None, None, None, None, None, estimate.method)
     return replace(verdict, notes=(*notes, bound)), [first, second]
+
+
+def _second_moments(pattern: Pattern, second: mpmath.matrix) -> tuple[arb_mat, arb_mat]:
+    """The covariance of the columns, with the empty column 0 in front, and E[G G]."""
+    zero, rows = arb(0), _balls(second).tolist()
+    covariance = arb_mat([[zero] * (len(rows) + 1), *([zero, *row] for row in rows)])
+    square = [
+        [sum((covariance[pair] for pair in zip(a, b, strict=True)), zero) for b in pattern]
+        for a in pattern
+    ]
+    return covariance, arb_mat(square)
 
 
 def _balls(matrix: mpmath.matrix) -> arb_mat:
@@ -126,14 +143,15 @@ def _qualify(name: str, found: Basis, evidence: Evidence, error: arb) -> tuple[s
     )
 
 
-def _with_reasons(verdict: Verdict, evidence: Sequence[Evidence]) -> Verdict:
+def _with_reasons(link: Link, verdict: Verdict, evidence: Sequence[Evidence]) -> Verdict:
     names = ("E[z|y]", "G(y)")
     steps = [
         Step("evidence", f"{n}: {each.reason}") for n, each in zip(names, evidence, strict=False)
     ]
     unproved = [
         f"{step.text} (not a proof)."
-        for step, each in zip(steps, evidence, strict=True)
-        if not each.proved and len(each.found) >= len(each.allowed)
+        for order, (step, each) in enumerate(zip(steps, evidence, strict=True), 1)
+        if not each.proved
+        and len(each.allowed) <= len(each.found) < len(symmetry_bound(link, order))
     ]
     return replace(verdict, steps=(*steps, *verdict.steps), notes=(*verdict.notes, *unproved))

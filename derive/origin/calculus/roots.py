@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import lru_cache
 from itertools import pairwise
+from typing import Any
 
 import sympy
 from flint import arb, fmpz_poly
@@ -79,7 +80,7 @@ def real_roots(irreducible: sympy.Poly) -> list[sympy.Expr]:
         return inside(closed, -sympy.oo, sympy.oo)
     integers = irreducible.clear_denoms()[1].all_coeffs()[::-1]
     with precision(64):
-        roots = fmpz_poly([int(c) for c in integers]).complex_roots()
+        roots: Any = fmpz_poly([int(c) for c in integers]).complex_roots()
     real = [root.real for root, _ in roots if root.imag == 0]
     with precision(256):
         brackets = [(root.lower() - root.rad(), root.upper() + root.rad()) for root in real]
@@ -155,8 +156,8 @@ def _roots_in(function: sympy.Expr, evaluate: Evaluate, box: Box) -> Iterator[sy
         yield _root(function, _narrow(evaluate, box, 0))
     elif at_left[1] * at_right[1] < 0:
         turn = _narrow(evaluate, box, 1)
-        value = evaluate(turn[0])[0]
-        if abs(value) < abs(at_left[0]) * 2.0**-70:
+        value, slope = evaluate(turn[0])
+        if not abs(value) > 2 * abs(slope) * (turn[1] - turn[0]):
             yield _root(derivative(function), turn)
         elif value * at_left[0] < 0:
             for half in ((box[0], turn[0]), (turn[0], box[1])):

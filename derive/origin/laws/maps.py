@@ -17,7 +17,7 @@ from derive.origin.laws.measures import Law, Measure, curve_mass, mixture
 from derive.origin.numerics.constants import INFINITIES, ball, compare, inside, interior
 from derive.origin.numerics.effort import Declined
 from derive.origin.symbolic.nodes import Branch, Summation, U, accumulate
-from derive.origin.symbolic.terms import scale, substitute, times
+from derive.origin.symbolic.terms import derivative, scale, substitute, times
 
 HOLE = sympy.Symbol("hole", real=True)
 TURN = sympy.Symbol("turn", real=True)
@@ -49,7 +49,7 @@ def transform(law: Law, function: sympy.Expr, digits: int) -> Law:
     if (lo in INFINITIES or hi in INFINITIES) and function.has(nodes.Floor, sympy.sin, sympy.cos):
         reach = _reach(law.mass, digits)
         lo, hi = (reach * INFINITIES[end] if end in INFINITIES else end for end in (lo, hi))
-        law = replace(law, truncated=True)
+        law = replace(law, left_out=law.left_out + S(10) ** (3 - digits - TRUNCATION_GUARD))
     spans = _spans(law.mass, lo, hi)
     return law.map(partial(push, function=function, span=spans))
 
@@ -186,16 +186,22 @@ def _decompose(function: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr] | None:
 
 
 def _period(function: sympy.Expr) -> sympy.Expr | None:
-    """A period, where the variable enters only through sines and cosines of rational ratio."""
-    waves = [wave for wave in function.atoms(sympy.sin, sympy.cos) if wave.has(U)]
-    waves = [wave for wave in waves if not wave.args[0].diff(U).has(U)]
-    if not waves or function.xreplace(dict.fromkeys(waves, HOLE)).has(U):
+    """A period, where the variable enters only through commensurate waves and sawteeth."""
+    repeating = function.atoms(sympy.sin, sympy.cos, nodes.Floor)
+    slopes = {part: derivative(part.args[0]) for part in repeating if _is_affine(part.args[0])}
+    hidden, rates = {}, []
+    for part, slope in slopes.items():
+        is_wave = not isinstance(part, nodes.Floor)
+        hidden[part] = sympy.Dummy() + (0 if is_wave else part.args[0])
+        rates.append(compare(slope) * slope / (2 * sympy.pi if is_wave else 1))
+    if not rates or function.xreplace(hidden).has(U):
         return None
-    rates = sorted((abs(wave.args[0].diff(U)) for wave in waves), key=sympy.default_sort_key)
     ratios = [rate / rates[0] for rate in rates]
-    if not all(ratio.is_Rational for ratio in ratios):
-        return None
-    return 2 * sympy.pi / (rates[0] * sympy.gcd_list(ratios))
+    return 1 / (rates[0] * sympy.gcd_list(ratios)) if all(r.is_Rational for r in ratios) else None
+
+
+def _is_affine(expr: sympy.Expr) -> bool:
+    return bool(expr.has(U) and expr.is_polynomial(U) and not derivative(expr).has(U))
 
 
 def _is_wide(lo: sympy.Expr, hi: sympy.Expr, period: sympy.Expr) -> bool:

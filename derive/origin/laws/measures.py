@@ -90,12 +90,12 @@ def curve_mass(curve: Curve, density: sympy.Expr) -> sympy.Expr:
 class Law:
     """The measures E[weight; y in dy]. A weight that is absent has the zero measure.
 
-    ``truncated`` says that labels of negligible mass were left out to keep the parts finite.
+    ``left_out`` bounds the mass of the labels that were cut off to keep the parts finite.
     """
 
     measures: Mapping[Weight, Measure]
     steps: tuple[Step, ...] = ()
-    truncated: bool = False
+    left_out: sympy.Expr = sympy.S.Zero
 
     @property
     def mass(self) -> Measure:
@@ -131,7 +131,7 @@ class Law:
 
     def explained(self, rule: str, text: str, formula: sympy.Basic | None = None) -> Law:
         """The same law with one more line of derivation."""
-        return Law(self.measures, (*self.steps, Step(rule, text, formula)), self.truncated)
+        return Law(self.measures, (*self.steps, Step(rule, text, formula)), self.left_out)
 
 
 def make_law(measures: Mapping[Weight, Measure], sources: Iterable[Law] = ()) -> Law:
@@ -140,7 +140,7 @@ def make_law(measures: Mapping[Weight, Measure], sources: Iterable[Law] = ()) ->
     return Law(
         {weight: measure for weight, measure in measures.items() if measure},
         tuple(dict.fromkeys(step for source in sources for step in source.steps)),
-        any(source.truncated for source in sources),
+        sympy.Add(*(source.left_out for source in sources)),
     )
 
 

@@ -84,7 +84,7 @@ class Meijer:
         while not samples or abs(samples[-1]) > abs(samples[0]) * arb(2) ** -ctx.prec:
             t = step * len(samples)
             gammas = (acb(_ball(b), sign * t).gamma() ** n for (b, sign), n in counts.items())
-            samples.append(math.prod(gammas))
+            samples.append(math.prod(gammas, start=acb(1)))
         return step, acb_poly([samples[0] / 2, *samples[1:]])
 
 
@@ -155,7 +155,7 @@ class _Poles:
             terms = self.regular.coeffs() + [arb(0)] * self.length
             row = [terms[self.order - 1 - j] / arb.fac_ui(j) for j in range(self.order)]
             self.rows.append(row + [arb(0)] * (self.length - self.order))
-            self.sizes.append(float(sum(term.abs_upper() for term in terms).log()))
+            self.sizes.append(float(sum((term.abs_upper() for term in terms), arb(0)).log()))
 
     def _advance(self, k: int) -> None:
         """Move to pole k, where the transform is regular(e) / e**order; Gamma(x+1) = x Gamma(x)."""

@@ -33,7 +33,7 @@ INNER_MARGIN = 64
 NODE_COST = 40
 UNSEEN = 2.0**-60
 # A gap ends the search for mass only this many octaves from a finite end, or out to infinity.
-NEAR_OCTAVES, FAR_OCTAVES = 44, 9
+NEAR_OCTAVES, FAR_OCTAVES = 44, 4
 
 
 @dataclass(frozen=True)
@@ -104,13 +104,13 @@ def _apart(left: arb | None, right: arb | None) -> bool:
 
 
 @lru_cache(maxsize=1 << 17)
-def _node(t: float, bounded: bool, flat: int, bits: int) -> tuple[arb, arb, float]:
+def _node(t: float, bounded: bool, flat: tuple[int, int], bits: int) -> tuple[arb, arb, float]:
     """The distance from the nearer end, its derivative in t, and -log2 of the distance.
 
     The logarithm of the distance (or of the odds, between two ends) is t for ``flat``
-    units, and then grows exponentially.
+    units below and above zero, and then grows exponentially.
     """
-    inwards, outwards = arb(-t - flat).exp(), arb(t - (flat if bounded else 3)).exp()
+    inwards, outwards = arb(-t - flat[0]).exp(), arb(t - flat[1]).exp()
     logarithm, slope = t - inwards + outwards, 1 + inwards + outwards
     offset = 1 / (1 + abs(logarithm).exp()) if bounded else logarithm.exp()
     return offset, slope * offset * (1 - offset if bounded else 1), -_log2(offset)
@@ -148,7 +148,8 @@ class _Panel:
         # How many octaves from each end a node may be before the end's own digits run out.
         spare = 24 - job.effort.bits + self.octaves
         self.spare = [spare - _log2(point) for point in (start, end)]
-        self.flat = 2 * math.ceil(max(0, job.nearness + self.octaves - 2) * math.log(2) / 2)
+        flat = 2 * math.ceil(max(0, job.nearness + self.octaves - 2) * math.log(2) / 2)
+        self.flat = (flat, flat if self.bounded else 3)
 
     def integral(self) -> Vector:
         """Halve the step until the sums agree; bisect a panel on which they will not."""
@@ -237,11 +238,26 @@ class _Panel:
         heights = list(map(_height, edge))
         return len(edge) == 2 and heights[0] < heights[1].min(self._negligible(size))
 
-    def _survey(self, step: float) -> tuple[float, list[Sample]]:
+    def _survey(self, step: float, may_adapt: bool = True) -> tuple[float, list[Sample]]:
         """The coarsest samples that matter, with one more on each side, and the first one's t."""
         below, above = self._reach(-step), self._reach(step)
         samples = [*below[::-1], self._sample(0.0), *above]
         heights = [_height(sample).mid() for sample in samples]
+        peak = step * (heights.index(max(heights)) - len(below))
+        depth = abs(_node(peak, self.bounded, self.flat, self.bits)[2]) * math.log(2)
+        # A peak falls off quickly towards the end; a singularity does not, and needs no help.
+        beyond = heights.index(max(heights)) + (1 if peak > 0 else -1)
+        falls = 0 <= beyond < len(heights) and heights[beyond] < max(heights) / 1000
+        if (
+            may_adapt
+            and max(heights) > self.job.tolerance
+            and self.flat[peak > 0] + 6 < depth < 300
+            and falls
+        ):
+            # The mass lies at a far smaller or larger scale: reach it with even spacing.
+            wider = 4 * int(depth / 4 + 1)
+            self.flat = (self.flat[0], wider) if peak > 0 else (wider, self.flat[1])
+            return self._survey(step, False)
         level = self._negligible(max(heights))
         large = [k for k, height in enumerate(heights) if height >= level]
         first, last = max(large[0] - 1, 0), large[-1] + 1
@@ -251,10 +267,12 @@ class _Panel:
         """Samples on one side, out to where nothing matters."""
         samples: list[Sample] = []
         outwards = not self.bounded and step > 0
-        for count in range(1, int((FARTHEST_NODE + self.flat) / abs(step))):
+        for count in range(1, int((FARTHEST_NODE + self.flat[step > 0]) / abs(step))):
             samples.append(self._sample(count * step))
             octaves = abs(_node(count * step, self.bounded, self.flat, self.bits)[2])
-            far = octaves >= (FAR_OCTAVES if outwards else NEAR_OCTAVES + 1.5 * self.flat)
+            far = octaves >= (
+                (FAR_OCTAVES if outwards else NEAR_OCTAVES) + 1.5 * self.flat[step > 0]
+            )
             if far and _height(samples[-1]) < self.job.tolerance / 16:
                 return samples
         raise Declined("an integrand decays too slowly")
@@ -270,7 +288,7 @@ class _Panel:
         start, _, scale, _ = self._frame(self.bits)
         middle = (start + scale * (0.5 if self.bounded else 4 + abs(start))).mid()
         halves = ((self.ends[0], middle), (middle, self.ends[1]))
-        return vector_sum([_Panel(self.job, *half, self.depth + 1).integral() for half in halves])
+        return vector_sum([_Panel(self.job, a, b, self.depth + 1).integral() for a, b in halves])
 
 
 def _height(sample: Sample) -> arb:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 
 from flint import arb, fmpq
@@ -22,7 +22,7 @@ from derive.origin.numerics.quadrature import (
     with_error,
 )
 
-TERMS_PER_DIGIT = 16
+TERMS_PER_DIGIT = 6
 MARGIN = 1024
 
 
@@ -51,10 +51,8 @@ def _one_side(
         effort.budget.spend(integrand.cost + NODE_COST)
         values = term(inner, arb(index))
         if integrand.combine:
-            if not sum(values).rad() < small:
-                values = precisely(
-                    lambda k=index: integrand.bind()[1](inner, arb(k)), small, effort
-                )
+            if not sum(values, arb(0)).rad() < small:
+                values = precisely(partial(_term, integrand, inner, index), small, effort)
             values = integrand.combine(values)
         rows.append(values)
         size = vector_size(values)
@@ -67,6 +65,10 @@ def _one_side(
                 tail = _tail(integrand, index, direction, small * 16, effort)
                 return vector_sum([*rows, tail, corrections])
             checkpoint *= 2
+
+
+def _term(integrand: Integrand, tolerance: arb, index: int) -> Vector:
+    return integrand.bind()[1](tolerance, arb(index))
 
 
 def _gregory(latest: list[Vector], tolerance: arb) -> Vector | None:
@@ -95,7 +97,9 @@ def _tail(
     def bind() -> Bound:
         return [arb(index), None][::direction], integrand.bind()[1]
 
+    nearness, effort.nearness = effort.nearness, 0  # The tail is smooth wherever the node is.
     tail = integrate(replace(integrand, bind=bind), tolerance, effort)
+    effort.nearness = nearness
     if tail is None:
         raise Declined("the tail of a series is empty")
     return tail

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import combinations
 
 import sympy
@@ -73,26 +73,35 @@ def _plackett(cone: Cone) -> sympy.Expr:
     count = len(cone)
     if count > MOST_PLACKETT_FACES:
         raise Declined("a cone has too many dimensions")
-    path = sympy.Matrix(
-        count, count, lambda i, j: 1 if i == j else SHARE * _cosine(cone[i], cone[j])
-    )
+    gram = [[clean_constant(a.dot(b)) for b in cone] for a in cone]
+    path = [
+        [sympy.Poly(entry if i == j else entry * SHARE, SHARE) for j, entry in enumerate(row)]
+        for i, row in enumerate(gram)
+    ]
     terms = []
-    for pair in combinations(range(count), 2):
-        rest, r = [k for k in range(count) if k not in pair], path[pair]
-        cross = path.extract(rest, list(pair))
-        given = (1 - r**2) * path.extract(rest, rest) - cross * sympy.Matrix(
-            [[1, -r], [-r, 1]]
-        ) * cross.T
-        given = given.applyfunc(sympy.expand)
+    for i, j in combinations(range(count), 2):
+        if gram[i][j] == 0:
+            continue
+        rest = [k for k in range(count) if k not in (i, j)]
+        given = partial(_conditional, path, i, j)
         angles = [
-            sympy.asin(given[a, b] / sympy.sqrt(given[a, a] * given[b, b]))
-            for a, b in combinations(range(len(rest)), 2)
+            sympy.asin(given(a, b) / sympy.sqrt(given(a, a) * given(b, b)))
+            for a, b in combinations(rest, 2)
         ]
-        density = r / SHARE / (2 * pi * sympy.sqrt(1 - r**2) * 2 ** len(rest))
+        spread = sympy.sqrt(gram[i][i] * gram[j][j] - (SHARE * gram[i][j]) ** 2)
+        density = gram[i][j] / (2 * pi * spread * 2 ** len(rest))
         terms += [density, *(2 * density * angle / pi for angle in angles)]
     return S.Half**count + accumulate(Quadrature, sympy.Add(*terms), (SHARE, S.Zero, S.One))
 
 
+def _conditional(c: list[list[sympy.Poly]], i: int, j: int, a: int, b: int) -> sympy.Expr:
+    """The covariance of forms a and b given i and j, times a positive factor common to all."""
+    across = c[a][i] * (c[j][j] * c[i][b] - c[i][j] * c[j][b])
+    across += c[a][j] * (c[i][i] * c[j][b] - c[i][j] * c[i][b])
+    return ((c[i][i] * c[j][j] - c[i][j] ** 2) * c[a][b] - across).as_expr()
+
+
+@lru_cache(maxsize=4096)
 def _unit(vector: ImmutableMatrix) -> ImmutableMatrix:
     return vector / sympy.sqrt(clean_constant(sympy.expand(vector.dot(vector))))
 
@@ -101,10 +110,12 @@ def _cosine(first: ImmutableMatrix, second: ImmutableMatrix) -> sympy.Expr:
     return clean_constant(_unit(first).dot(_unit(second)))
 
 
+@lru_cache(maxsize=4096)
 def _project(vector: ImmutableMatrix, normal: ImmutableMatrix) -> ImmutableMatrix:
     return (vector - normal * vector.dot(normal) / normal.dot(normal)).applyfunc(clean_constant)
 
 
+@lru_cache(maxsize=4096)
 def _facet(cone: Cone | None, normal: ImmutableMatrix) -> Cone | None:
     return _cone(_project(other, normal) for other in cone or () if other != normal)
 

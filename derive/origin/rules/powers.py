@@ -91,7 +91,9 @@ def _monomial_measure(counted: tuple[tuple[Factor, int], ...]) -> Measure:
 def _modulus_density(factors: list[Factor]) -> sympy.Expr:
     """E[prod |x|**order; prod |x|**power in dU], by Gauss's multiplication formula."""
     unit = sympy.gcd_list([factor.power for factor in factors]) / 2
-    rising, falling, size, mass = [], [], S.One, S.One
+    rising: list[sympy.Expr] = []
+    falling: list[sympy.Expr] = []
+    size = mass = S.One
     for factor in factors:
         n, shape = int(factor.power / (2 * unit)), S(factor.order + 1) / 2
         shifts = [(shape + j) / abs(n) for j in range(abs(n))]

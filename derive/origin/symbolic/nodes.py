@@ -100,14 +100,14 @@ class Tricomi(sympy.Function):
 
 
 @lru_cache(maxsize=1 << 16)
-def nesting(expr: sympy.Basic, kind: type = Quadrature) -> int:
+def nesting(expr: sympy.Basic, kind: Any = Quadrature) -> int:
     """How deeply nodes of a kind are nested in an expression."""
     inner = max((nesting(part, kind) for part in expr.args), default=0)
     return inner + isinstance(expr, kind)
 
 
 def accumulate(
-    kind: type[Accumulation],
+    kind: Any,
     body: sympy.Expr,
     limits: tuple[sympy.Symbol, sympy.Expr, sympy.Expr],
     marks: tuple[sympy.Expr, ...] = (),

@@ -9,9 +9,10 @@ from itertools import combinations_with_replacement
 
 from flint import arb, arb_mat
 
+from derive.origin.numerics.constants import ball
 from derive.origin.numerics.effort import Budget, Declined, Effort, precision
 from derive.origin.numerics.program import compiled
-from derive.origin.numerics.quadrature import Integrand, Vector, integrate, precisely
+from derive.origin.numerics.quadrature import Integrand, Vector, integrate, precisely, vector_sum
 from derive.origin.numerics.series import sum_series
 from derive.origin.symbolic.nodes import U
 from derive.origin.threshold.table import Segment, Table
@@ -42,7 +43,7 @@ def covariance(table: Table, digits: int, budget: Budget) -> Covariance:
         defects = [second[0] - 1, *second[1:size]]
         differences = [a - b for a, b in zip(second, first, strict=True)]
         error = max(abs(value.mid()) for value in [*defects, *differences, effort.tolerance])
-        error += max(value.rad() for value in second)
+        error += max(value.rad() for value in second) + ball(table.left_out)
         matrix = arb_mat(size, size)
         for (c, d), value in zip(_pairs(size), second[size:], strict=True):
             matrix[c, d] = matrix[d, c] = value.mid()
@@ -61,7 +62,7 @@ def _totals(table: Table, effort: Effort) -> Vector:
     combine = partial(_products, table.columns + 1, _pairs(table.columns + 1))
     with precision(effort.bits):
         parts = [_group_total(group, combine, effort) for group in groups.values()]
-        totals = [sum(column) for column in zip(*filter(None, parts), strict=True)]
+        totals = vector_sum([part for part in parts if part])
     if not totals or not all(value.is_finite() for value in totals):
         raise Declined("an integral over the labels is undefined")
     return totals

@@ -15,10 +15,11 @@ import sympy
 from flint import arb
 from sympy import S
 
-from derive.origin.calculus.integrals import T, closed_integral
+from derive.origin.calculus.identities import T
+from derive.origin.calculus.integrals import closed_integral
 from derive.origin.numerics.constants import compare, resolved
 from derive.origin.numerics.effort import SETBACKS, Declined, Effort, precision
-from derive.origin.symbolic.nodes import Accumulation, Preimage, U, nesting
+from derive.origin.symbolic.nodes import Accumulation, Preimage, U
 from derive.origin.symbolic.terms import substitute, times, with_sign
 from derive.origin.threshold.spectrum import Spectrum
 from derive.origin.threshold.table import Segment, Table
@@ -33,9 +34,7 @@ Entry = Callable[[int, int], sympy.Expr]
 
 def exact_threshold(table: Table, spectrum: Spectrum, digits: int) -> sympy.Expr | None:
     """1 / (top eigenvalue), or None where no closed form was derived."""
-    values = [value for segment in table.segments for value in segment.values]
-    inert = any(nesting(value, kind) for value in values for kind in UNWANTED)
-    if inert or table.truncated or len(table.segments) > MOST_SEGMENTS:
+    if any(map(table.has, UNWANTED)) or table.left_out or len(table.segments) > MOST_SEGMENTS:
         return None
     block = [[table.pattern[i][j] for j in spectrum.block] for i in spectrum.block]
     with suppress(*SETBACKS):

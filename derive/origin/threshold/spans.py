@@ -14,15 +14,14 @@ import sympy
 from flint import arb, arb_mat
 
 from derive.analysis import forms
-from derive.origin.numerics.constants import INFINITIES, ball, interior, to_mpf
+from derive.origin.numerics.constants import INFINITIES, ball, interior, resolved, to_mpf
 from derive.origin.numerics.effort import Budget, Declined, Effort, precision
 from derive.origin.numerics.program import compiled
 from derive.origin.result import Basis
-from derive.origin.symbolic.nodes import Accumulation, U, nesting
+from derive.origin.symbolic.nodes import Accumulation, Quadrature, U
 from derive.origin.threshold.table import Pattern, Segment, Table
 
-CLOSED_DIGITS = (40, 300)
-ATOM_DIGITS = (40, 300, 2500)
+CLOSED_DIGITS = (40, 300, 2500)
 OPEN_DIGITS = (20, 45)
 PROBE_WORK = 1e7
 BASIS_DIGITS = 15
@@ -115,9 +114,7 @@ def span(table: Table, bound: Callable[[], Basis] | None = None) -> Span:
     ``bound`` gives another space that contains it, and is asked only if the bounds differ.
     """
     result = Span(Echelon(), _allowed(table))
-    values = [value for segment in table.segments for value in segment.values]
-    closed = not any(nesting(value, Accumulation) for value in values)
-    ladder = (CLOSED_DIGITS if table.depth else ATOM_DIGITS) if closed else OPEN_DIGITS
+    ladder = OPEN_DIGITS if table.has(Quadrature) else CLOSED_DIGITS
     budget = Budget(PROBE_WORK)
     for digits in ladder:
         if result.settled:
@@ -145,8 +142,19 @@ def _probes(table: Table, rank: int, effort: Effort) -> Iterator[list[arb]]:
                 continue
             with precision(effort.bits):
                 point = ball(_probe_point(segment, attempt), effort.digits).mid()
-                values = compiled(segment.values, U).function(effort)(point)
+                program = compiled(segment.values, U)
+                effort.budget.spend(program.cost)
+                values = program.function(effort)(point)
+                if table.left_out:
+                    values = [value + arb(0, _doubt(table, segment)) for value in values]
             yield from spread(table.pattern, values)
+
+
+def _doubt(table: Table, segment: Segment) -> arb:
+    """How much of a value may belong to labels that were cut off."""
+    narrow = segment.kind == "density" and not {segment.lo, segment.hi} & set(INFINITIES)
+    width = resolved(segment.hi - segment.lo, 3).min(arb(1)) if narrow else 1
+    return (100 * ball(table.left_out) / width).abs_upper()
 
 
 def _probe_point(segment: Segment, attempt: int) -> sympy.Expr:
@@ -172,10 +180,13 @@ def _allowed(table: Table) -> list[tuple[sympy.Expr, ...]]:
         for entries in terms.values():
             rows = (tuple(entries.get(c, sympy.S.Zero) for c in row) for row in table.pattern)
             vectors.update(dict.fromkeys(rows))
-    echelon, size, kept = Echelon(), len(table.pattern[0]), []
-    with precision(Effort(ATOM_DIGITS[-1]).bits):
+    echelon, size = Echelon(), len(table.pattern[0])
+    kept: list[tuple[sympy.Expr, ...]] = []
+    with precision(Effort(CLOSED_DIGITS[-1]).bits):
         for vector in vectors:
-            if len(kept) < size and echelon.add([ball(entry, ATOM_DIGITS[-1]) for entry in vector]):
+            if len(kept) < size and echelon.add(
+                [ball(entry, CLOSED_DIGITS[-1]) for entry in vector]
+            ):
                 kept.append(vector)
     return kept
 

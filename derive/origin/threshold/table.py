@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import sympy
 from sympy import S
@@ -16,7 +16,7 @@ from derive.origin.laws.lattices import Lattice
 from derive.origin.laws.measures import Law, Measure, join
 from derive.origin.numerics.constants import ORDER, compare, inside, ordered
 from derive.origin.numerics.effort import Declined
-from derive.origin.symbolic.nodes import U
+from derive.origin.symbolic.nodes import U, nesting
 from derive.origin.symbolic.terms import scale, substitute, total
 
 MOST_OVERLAPS = 1200
@@ -45,7 +45,11 @@ class Table:
     pattern: Pattern
     segments: tuple[Segment, ...]
     depth: int
-    truncated: bool
+    left_out: sympy.Expr
+
+    def has(self, kind: Any) -> bool:
+        """Whether any value holds a node of a kind."""
+        return any(nesting(value, kind) for segment in self.segments for value in segment.values)
 
     @property
     def columns(self) -> int:
@@ -71,7 +75,7 @@ def tabulate(
         for stretch in chosen:
             segments += _folded(_segment(measures, *stretch))
     depth = max(law.depth for law in laws)
-    return Table(pattern, tuple(segments), depth, any(law.truncated for law in laws))
+    return Table(pattern, tuple(segments), depth, sum(law.left_out for law in laws))
 
 
 def distinct_columns(

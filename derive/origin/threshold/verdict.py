@@ -14,7 +14,7 @@ from derive.origin.laws.measures import Law
 from derive.origin.numerics.constants import resolved
 from derive.origin.numerics.effort import Budget, Declined, Effort, precision
 from derive.origin.result import Basis, Step, Verdict
-from derive.origin.symbolic.nodes import Accumulation, nesting
+from derive.origin.symbolic.nodes import Accumulation, Summation
 from derive.origin.threshold.covariance import Covariance, covariance
 from derive.origin.threshold.digits import decimal, earned
 from derive.origin.threshold.exact import exact_threshold
@@ -27,11 +27,11 @@ GUARD_DIGITS = 5
 MOST_DIGITS = 6000
 MOST_GROWTH = 5
 GLANCE = 4  # Stretches of labels that often show every direction, when there are many more.
-FIRST_SHARE = 0.3  # A nested integral that starts slowly is better left to the level sets.
+FIRST_SHARE = 0.35  # A nested integral that starts slowly is better left to the level sets.
 WORST_ERROR = 1e-4
 # By the number of nested integrals: the digits of a first, cheap run, and the work allowed.
 FIRST_DIGITS = (1100, 65, 13)
-WORK = (2e8, 1.2e8, 1.2e8)
+WORK = (2e8, 2e8, 9e7)
 WORK_PER_EXTRA_DIGIT = 2e6
 
 
@@ -52,14 +52,22 @@ def judge(
         trivial = _full_span(first, bound and partial(bound, 1))
     notes = _qualify(trivial, "E[z|y]")
     if trivial.found.rows:
-        method = "closed form" if _is_closed(first) else "quadrature"
+        method = "quadrature" if first.has(Accumulation) else "closed form"
         return trivial_verdict(trivial.basis(), method, notes)
     second = tabulate(laws, indices, 2)
     easy = _full_span(second, bound and partial(bound, 2))
+    if not easy.found.rows and not easy.settled and (second.has(Summation) or second.left_out):
+        # What survives a sum over many branches can be smaller than any precision.
+        note = "G(y) is too small to be told from zero, so alpha_c is vast or infinite."
+        return Verdict("undecided", (), None, None, None, None, None, "quadrature", (*notes, note))
     if not easy.found.rows:
         method = "closed form" if easy.settled else "quadrature"
         return hard_verdict(method, notes + _qualify(easy, "G(y)"))
-    top, measured = _measure(second, digits)
+    try:
+        top, measured = _measure(second, digits)
+    except Declined:
+        notes += ("G(y) is not zero, so alpha_c is finite, but it could not be measured.",)
+        return Verdict("undecided", (), easy.basis(), None, None, None, None, "quadrature", notes)
     easy.include(covariance_rows(second.pattern, measured))
     verdict = easy_verdict(top, easy.basis(), digits, "quadrature", notes + _qualify(easy, "G(y)"))
     exact = exact_threshold(second, top, digits)
@@ -128,10 +136,6 @@ def _critical_basis(top: Spectrum, easy: Basis) -> Basis:
     for vector in kept:
         echelon.add([arb(entry, min(0.01, noise)) for entry in vector])
     return echelon.basis()
-
-
-def _is_closed(table: Table) -> bool:
-    return not any(nesting(v, Accumulation) for segment in table.segments for v in segment.values)
 
 
 def _full_span(table: Table, bound: Callable[[], Basis] | None) -> Span:
