@@ -67,21 +67,29 @@ class Point:
 
 
 class Branch:
-    """Fixed points whose overlap spans `learned` and is exactly 1 on `observed` (projectors)."""
+    """Fixed points whose overlap spans `learned` and is exactly 1 on `observed` (projectors).
+
+    With `sampled`, Sobol points are used even where a quadrature would be affordable.
+    """
 
     def __init__(
-        self, kernel: Kernel, ansatz: Ansatz, learned: np.ndarray, observed: np.ndarray
+        self,
+        kernel: Kernel,
+        ansatz: Ansatz,
+        learned: np.ndarray,
+        observed: np.ndarray,
+        *,
+        sampled: bool = False,
     ) -> None:
         self.kernel, self.ansatz, self.learned, self.observed = kernel, ansatz, learned, observed
+        self.allowance = 0 if sampled else 4 if kernel.P > 3 else 1
         self.identity = ansatz.coordinates(np.eye(ansatz.p))
         self.inside = ansatz.supported_on(learned - observed)
         self.outside = ansatz.supported_on(np.eye(ansatz.p) - learned)
 
     def measure(self, state: State, level: int) -> Moments:
         """The moments at a level. Links of more than three indices get more samples."""
-        resolution = LEVELS[level]
-        if self.kernel.P > 3:
-            resolution = replace(resolution, samples=4 * resolution.samples)
+        resolution = replace(LEVELS[level], samples=self.allowance * LEVELS[level].samples)
         return measure(self.kernel, self.ansatz, state, resolution)
 
     def correct(

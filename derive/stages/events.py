@@ -16,6 +16,9 @@ FOLLOWING = 0.02
 
 MOST_STEPS = 400
 
+MOST_WORK = 6e7
+"""After a pass that cost more ndtr units than this, no finer level is tried."""
+
 
 @dataclass(frozen=True, eq=False)
 class Event:
@@ -56,6 +59,13 @@ def is_unstable(point: Point, transverse: bool) -> bool:
     return point.excess(transverse) > 3 * point.moments.noise
 
 
+def is_in_doubt(point: Point) -> bool:
+    """Whether the noise of Sobol points could hide a fold that is large enough to be seen."""
+    moments, free = point.moments, point.state.learned & ~point.state.observed
+    midway = 0.02 < point.state.variances[free].min(initial=1) < 0.9
+    return bool(moments.sampled and midway and point.excess(False) > -moments.noise)
+
+
 def locate(points: list[Point], transverse: bool, digits: int) -> Event:
     """The last crossing of 1 by a multiplier along these points, of which the last is beyond it."""
     point, slope = _bracketed_root(points, transverse)
@@ -64,9 +74,14 @@ def locate(points: list[Point], transverse: bool, digits: int) -> Event:
         point = _polish(point, slope, transverse, level)
         alphas.append(_extrapolated(point, slope, transverse))
         error = max(abs(alphas[-1] - alphas[-2]), _hidden_error(point, slope, transverse))
-        if error < alphas[-1] * 10.0 ** -(digits + 1):
+        if error < alphas[-1] * 10.0 ** -(digits + 1) or _is_dear(point):
             break
     return Event(point, alphas[-1], error, transverse)
+
+
+def _is_dear(point: Point) -> bool:
+    kernel = point.branch.kernel
+    return point.moments.samples * kernel.COST > MOST_WORK * (1 if kernel.P <= 3 else 3)
 
 
 def locate_at_rest(branch: Branch, state: State) -> Event:
@@ -74,7 +89,7 @@ def locate_at_rest(branch: Branch, state: State) -> Event:
     points = [Point(branch, state, 1.0, branch.measure(state, level)) for level in (1, 2)]
     coarse, alpha = (1 / max(point.mode(True)[0], 1e-300) for point in points)
     moments = points[-1].moments
-    error = max(abs(alpha - coarse), alpha * _relative_error(points[-1]))
+    error = max(abs(alpha - coarse), alpha * _relative_error(points[-1], moments.noise))
     return Event(Point(branch, state, alpha, moments), alpha, error, True)
 
 
@@ -125,10 +140,11 @@ def _hidden_error(point: Point, slope: float, transverse: bool) -> float:
     """What two levels that agree may still share, and what the last extrapolation may miss."""
     leverage = point.alpha + (abs(point.tangent[1] / slope) if transverse else 0.0)
     extrapolation = abs(_extrapolated(point, slope, transverse) - point.alpha)
-    return leverage * _relative_error(point) + extrapolation / 5
+    noise = point.moments.noise if transverse else point.moments.score_noise
+    return leverage * _relative_error(point, noise) + extrapolation / 5
 
 
-def _relative_error(point: Point) -> float:
+def _relative_error(point: Point, noise: float) -> float:
     moments = point.moments
-    shared = moments.defect + point.branch.kernel.TOLERANCE / 10
-    return shared + moments.noise * (3 if moments.sampled else 0.3)
+    shared = 3 * moments.defect + point.branch.kernel.TOLERANCE / 10
+    return shared + noise * (3 if moments.sampled else 0.3)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import warnings
+
 import numpy as np
 import sympy
 from numpy.typing import ArrayLike
 
 from derive import limits
 from derive.compiler.pipeline import compile_link
-from derive.errors import NotComputable
+from derive.errors import DeriveWarning, NotComputable
 from derive.language import Link
 from derive.runners.evolution.ansatz import ansatz_of
 from derive.runners.evolution.state import checked_state
@@ -53,13 +55,23 @@ def find_stages(
             f"the fixed point could not be followed beyond alpha = {walk.alpha:.4g}. The stages up"
             f" to there: {found}. Use `derive se` on a grid of larger alphas."
         ) from None
-    notes = tuple(
-        f"Perfect recovery of {count} of {kernel.P} directions is reached with no jump, at alpha ="
-        f" {earned(value, error, digits)[0]}."
-        for value, error, count in walk.recoveries
-    )
     never = rows(np.eye(kernel.P) - walk.learnable)
-    return Hierarchy(kernel.LINK, tuple(stages), never, tuple(walk.path), notes)
+    return Hierarchy(kernel.LINK, tuple(stages), never, tuple(walk.path), _notes(walk, digits))
+
+
+def _notes(walk: Walk, digits: int) -> tuple[str, ...]:
+    notes = [
+        f"Perfect recovery of {count} of {walk.kernel.P} directions is reached with no jump, at"
+        f" alpha = {earned(value, error, digits)[0]}."
+        for value, error, count in walk.recoveries
+    ]
+    if walk.doubts:
+        notes.append(
+            f"From alpha = {min(walk.doubts):.2g} to {max(walk.doubts):.2g} the fixed point is"
+            " stable by less than the error of the quadrature, so a jump there could be missed."
+        )
+        warnings.warn(notes[-1], DeriveWarning, stacklevel=3)
+    return tuple(notes)
 
 
 def _stage(link: Link, transition: Transition, earlier: np.ndarray, digits: int) -> Stage:

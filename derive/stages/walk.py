@@ -24,6 +24,9 @@ LEAST_VARIANCE = 1e-3
 VANISHING = 2e-4
 """A variance below this that falls at nearly constant alpha is on its way to perfect recovery."""
 
+SMALLEST_JUMP = 0.02
+"""The least relative fall of a variance that counts as a jump."""
+
 LAST_ALPHA = 1e4
 """Beyond this, only the directions that are still missing are looked for."""
 
@@ -43,8 +46,9 @@ class Transition:
 
 
 class Walk:
-    """Iterating gives the transitions in order, and fills `path` and `recoveries` on the way.
+    """Iterating gives the transitions in order, and fills the lists on the way.
 
+    `doubts` holds the alphas at which the quadrature cannot tell whether there is a fold.
     `trivial` and `easy` are subspaces known from the origin, which may be too faint to measure.
     """
 
@@ -54,13 +58,15 @@ class Walk:
         self.learnable = closure(kernel, self.ansatz, join(self.learned, easy), easy=True)
         self.alpha, self.state = 0.0, State.isotropic(kernel.P, 0)
         self.path: list[tuple[float, np.ndarray]] = [(0.0, self.state.overlap)]
+        self.doubts: list[float] = []
         self.recoveries: list[tuple[float, float, int]] = []
 
     def __iter__(self) -> Iterator[Transition]:
         if dimension(self.learned):
             yield Transition(0.0, 0.0, "trivial", self.learned, self.state, self.state)
             # No multiplier exceeds alpha (p + 1), so nothing happens this early.
-            self._settle(0.3 / (self.kernel.P + 1), self.state)
+            alpha = 0.3 / (self.kernel.P + 1)
+            self._arrive(alpha, self._stable_state(alpha, self.state))
         while not self._is_over():
             announce(f"following state evolution from alpha = {self.alpha:.4g}")
             if transition := self._next_branch():
@@ -72,10 +78,9 @@ class Walk:
         variances = self.state.variances[: dimension(self.learned)]
         return bool((variances < LEAST_VARIANCE).all()) or self.alpha > LAST_ALPHA
 
-    def _branch(self, learned: np.ndarray) -> Branch:
-        return Branch(
-            self.kernel, self.ansatz, learned, self.state.spectral(1.0 * self.state.observed)
-        )
+    def _branch(self, learned: np.ndarray, sampled: bool = False) -> Branch:
+        observed = self.state.spectral(1.0 * self.state.observed)
+        return Branch(self.kernel, self.ansatz, learned, observed, sampled=sampled)
 
     def _visit(self, alpha: float, state: State) -> None:
         self.alpha, self.state = alpha, state
@@ -94,21 +99,27 @@ class Walk:
                 found = [events.locate(points, side, self.digits) for side in ends]
                 return self._cross(min(found, key=lambda event: event.point.progress))
             self._visit(point.alpha, point.state)
+            if events.is_in_doubt(point):
+                self.doubts.append(point.alpha)
             if self._is_vanishing(point):
                 return self._recover()
-            if self._is_over():
+            if self._is_over() and not self._is_stalling(point):
                 break
         return None
 
     def _is_vanishing(self, point: Point) -> bool:
         least = point.state.variances[dimension(point.branch.observed)]
-        stalled = self.kernel.HAS_DENSITY and point.excess(False) > -0.1
-        return bool(least < (VANISHING if stalled else 300 * FLOOR))
+        return bool(least < (VANISHING if self._is_stalling(point) else 300 * FLOOR))
+
+    def _is_stalling(self, point: Point) -> bool:
+        """Whether the overlap grows while alpha hardly moves, as before perfect recovery."""
+        return bool(self.kernel.HAS_DENSITY and point.excess(False) > -0.1)
 
     def _recover(self) -> Transition | None:
         """Step over an alpha at which a variance reaches 0 with no jump."""
         alpha, before, known = self.alpha, self.state, dimension(self.learned)
-        self._settle(alpha * (1.03 if self.kernel.HAS_DENSITY else 1.5), before)
+        beyond = alpha * (1.03 if self.kernel.HAS_DENSITY else 1.5)
+        self._arrive(beyond, self._stable_state(beyond, before))
         if self.kernel.HAS_DENSITY and self.state.observed.sum() > before.observed.sum():
             value, error = recovery_alpha(self.kernel, self.ansatz, before, self.state)
             self.recoveries.append((value, error, int(self.state.observed.sum())))
@@ -117,9 +128,8 @@ class Walk:
         middle, error = (alpha + self.alpha) / 2, (self.alpha - alpha) / 2
         return Transition(middle, error, "weak", self.learned, before, before)
 
-    def _settle(self, alpha: float, start: State) -> None:
-        """Go to the stable fixed point that `start` leads to."""
-        state = self._stable_state(alpha, start)
+    def _arrive(self, alpha: float, state: State) -> None:
+        """Go to a fixed point on another branch."""
         floored = np.where(state.observed, FLOOR, state.variances)
         self._visit(alpha, State(state.frame, floored))
         grown = join(self.learned, span(state.overlap, max(1e-6, self.kernel.TOLERANCE)))
@@ -140,31 +150,43 @@ class Walk:
         self._visit(event.alpha, before)
         near, far = self._departure(event)
         self.learned = far.branch.learned
-        if far.alpha > near.alpha:
+        landing = None if far.alpha > near.alpha else self._landing(event, far)
+        if landing is None:
             self._visit(event.alpha, before)
             self._visit(max(far.alpha, event.alpha), far.state)
             weak = Transition(event.alpha, event.error, "weak", self.learned, before, before, known)
             return weak if event.transverse else None
-        announce(f"crossing the jump at alpha = {event.alpha:.4g}")
-        # Just beyond the event the flow is fast enough to follow; from there it comes back down.
-        beyond = event.alpha * (1 + min(0.03, max(2e-3, 3 * far.moments.noise))) + event.error
-        self._settle(event.alpha, self._stable_state(beyond, far.state))
+        self._arrive(event.alpha, landing)
         optimal = optimal_alpha(self.kernel, self.ansatz, event.alpha, before, self.state)
         return Transition(
             event.alpha, event.error, "jump", self.learned, before, self.state, known, optimal
         )
 
-    def _departure(self, event: Event) -> list[Point]:
-        """Two points of the branch that leaves an event, at one level so that errors cancel."""
+    def _landing(self, event: Event, departure: Point) -> State | None:
+        """The far end of a jump, or None if the flow comes back and there is none."""
+        announce(f"crossing the jump at alpha = {event.alpha:.4g}")
+        # Just beyond the event the flow is fast enough to follow; from there it comes back down.
+        margin = min(0.03, max(2e-3, 3 * departure.moments.score_noise))
+        beyond = self._stable_state(event.alpha * (1 + margin) + event.error, departure.state)
+        landing = self._stable_state(event.alpha, beyond)
+        rise = np.log(departure.state.variances / landing.variances).max()
+        return landing if rise > SMALLEST_JUMP else None
+
+    def _departure(self, event: Event) -> tuple[Point, Point]:
+        """Two points of the branch that leaves an event, by one rule so that errors cancel."""
         point = event.point
         _, mode = point.mode(event.transverse, tie=10 * point.moments.noise + 1e-7)
         matrix, learned = self.ansatz.matrix(mode), self.learned
         if event.transverse:
             grown = join(learned, span(matrix, max(1e-8, self.kernel.TOLERANCE)))
             learned = closure(self.kernel, self.ansatz, grown, easy=False)
-        branch = self._branch(learned)
-        level = int(point.moments.sampled)
-        return [
-            branch.correct(point.state.moved(push * matrix), event.alpha, level, 2e-4, mode)
-            for push in ((0.003, 0.012) if event.transverse else (0.03, 0.2))
-        ]
+
+        def depart(push: float, level: int, sampled: bool) -> Point:
+            start = point.state.moved(push * matrix)
+            return self._branch(learned, sampled).correct(start, event.alpha, level, 2e-4, mode)
+
+        near, far = (0.002, 0.008) if event.transverse else (0.03, 0.2)
+        for level in (0, 1):
+            if not (second := depart(far, level, False)).moments.sampled:
+                return depart(near, level, False), second
+        return depart(near, 1, True), second

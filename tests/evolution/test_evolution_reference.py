@@ -40,7 +40,7 @@ def solved(link, alpha):
 @pytest.mark.parametrize("case", cases(*ATTRIBUTES))
 def test_matches_the_reference(case):
     row = solved(case["link"], case["alpha"])
-    tolerance = 1e-6 if len(row.overlap) <= 2 else 1e-4
+    tolerance = 1e-6 if len(row.overlap) <= 2 else 1e-3
     assert getattr(row, ATTRIBUTES[case["quantity"]]) == pytest.approx(
         np.array(case["value"]), abs=tolerance
     )

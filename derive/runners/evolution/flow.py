@@ -28,7 +28,7 @@ class Flow:
         state = self.state = moments.state
         score = apply(lambda values: np.maximum(values, 0), ansatz.matrix(moments.score))
         self.growth = state.variance + alpha * score
-        self.noise = alpha * size(score) / size(self.growth) * moments.noise
+        self.noise = alpha * size(score) / size(self.growth) * moments.score_noise
         push = apply(np.log, self.growth)
         self.held, self.hold = _held(state, push)
         values, vectors = np.linalg.eigh(ansatz.congruence(self.held))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from derive.runners.evolution.ansatz import Ansatz
 from derive.runners.evolution.flow import Flow
-from derive.runners.evolution.moments import Level, measure
+from derive.runners.evolution.moments import Level, Moments, measure
 from derive.runners.evolution.state import FLOOR, State, apply
 from derive.store import Kernel
 
@@ -18,7 +19,10 @@ DAMPING = 0.7
 FAINTEST = 1e-9
 """No overlap falls below this, so that a direction can return when its time has come."""
 
-RESOLUTION = Level(1e-6, 15_000, 1 << 12)
+LINEAR = 1e-4
+"""An overlap below this is treated to first order."""
+
+RESOLUTION = Level(1e-6, 6_000, 1 << 12)
 RESTING = 1e-5
 
 
@@ -40,7 +44,7 @@ def iterate(
     state = start
     yield state.overlap
     while True:
-        flow = Flow(ansatz, measure(kernel, ansatz, state, RESOLUTION), alpha)
+        flow = Flow(ansatz, _moments(kernel, ansatz, state), alpha)
         mapped = state.root @ np.linalg.solve(flow.growth, state.root)
         damped = damping * mapped + (1 - damping) * state.variance
         damped = ansatz.matrix(ansatz.coordinates(damped))
@@ -54,6 +58,16 @@ def iterate(
         ):
             return
         state = following
+
+
+def _moments(kernel: Kernel, ansatz: Ansatz, state: State) -> Moments:
+    """Faint directions enter Q to first order, which spares the quadrature their dimensions."""
+    faint = (1 - state.variances) * (state.variances > 1 - LINEAR)
+    moments = measure(
+        kernel, ansatz, State(state.frame, np.where(faint, 1.0, state.variances)), RESOLUTION
+    )
+    score = moments.score + moments.curvature @ ansatz.coordinates(state.spectral(faint))
+    return replace(moments, state=state, score=score)
 
 
 def _others_are_stable(flow: Flow) -> bool:

@@ -29,8 +29,8 @@ SCRAMBLES = 4
 MOST_DEFECT = 3e-3
 """A rule that misses more of the labels' mass than this gives way to Sobol points."""
 
-ORDINARY_COST = 1000
-"""Budgets are for kernels of up to this many ndtr units a sample, and shrink for dearer ones."""
+ORDINARY_COST = 500
+"""Budgets of samples are for a kernel that costs this many ndtr units a sample."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ LEVELS = (
 class Moments:
     """L, Q and T at a state, the last two in the basis of the ansatz.
 
-    `noise` is the rough relative error of Q and T, `defect` the mass that the rule missed and
-    `samples` what it cost.
+    `noise` is the rough relative error of Q and T, and `score_noise` that of Q alone. `defect` is
+    the mass that the rule missed, and `samples` what it cost.
     """
 
     state: State
@@ -63,6 +63,7 @@ class Moments:
     score: np.ndarray
     curvature: np.ndarray
     noise: float
+    score_noise: float
     defect: float
     samples: int
     sampled: bool
@@ -83,13 +84,18 @@ def measure(kernel: Kernel, ansatz: Ansatz, state: State, level: Level) -> Momen
             means = fields.integrate(labels.means, controlled)
             if means[-1] > MOST_DEFECT:
                 break
-            return columns.moments(means[:-1], tolerance, means[-1], labels.samples, False)
+            return columns.moments(means[:-1], [tolerance] * 2, means[-1], labels.samples, False)
     return _sampled(_Columns(kernel, ansatz, state, 1e-4), level)
 
 
 def thrift(kernel: Kernel) -> float:
     """The share of the sample budgets that a kernel gets."""
-    return min(1.0, ORDINARY_COST / kernel.COST)
+    return min(3.0, ORDINARY_COST / (kernel.COST + 50))
+
+
+def sobol_points(kernel: Kernel, level: Level) -> int:
+    """A level's points for a kernel. A dear one gives up both some accuracy and some speed."""
+    return max(64, level.points >> max(0, round(-math.log2(thrift(kernel)) / 2)))
 
 
 def labels_per_field(labels: LabelRule) -> float:
@@ -99,7 +105,7 @@ def labels_per_field(labels: LabelRule) -> float:
         return atoms
     if labels.state.observed.any():
         return atoms + 8
-    return atoms + labels.order * (16 if labels.tails else 6)
+    return atoms + 6 * labels.order
 
 
 def tolerances(kernel: Kernel, finest: float) -> Iterator[float]:
@@ -136,8 +142,9 @@ class _Columns:
         return np.column_stack([log_z, scores, curvatures[:, *self.pairs]])
 
     def moments(
-        self, means: np.ndarray, noise: float, defect: float, samples: int, sampled: bool
+        self, means: np.ndarray, noises: list[float], defect: float, samples: int, sampled: bool
     ) -> Moments:
+        """The record of these means, given the relative errors of Q and of T."""
         if not np.isfinite(means).all():
             raise NotComputable(
                 f"state evolution cannot integrate over the labels of {self.kernel.LINK}: at the"
@@ -147,27 +154,28 @@ class _Columns:
         n = len(self.basis)
         curvature = np.zeros((n, n))
         curvature[self.pairs] = curvature.T[self.pairs] = means[1 + n :]
-        noise = max(noise, defect)
+        noise, score_noise = max(*noises, defect), max(noises[0], defect)
+        score = means[1 : 1 + n]
         return Moments(
-            self.state, means[0], means[1 : 1 + n], curvature, noise, defect, samples, sampled
+            self.state, means[0], score, curvature, noise, score_noise, defect, samples, sampled
         )
 
 
 def _sampled(columns: _Columns, level: Level) -> Moments:
     kernel, n = columns.kernel, len(columns.basis)
-    points = level.points >> max(0, round(-math.log2(thrift(kernel)) / 2))
+    points = sobol_points(kernel, level)
     summed = has_few_labels(kernel)
     estimate = _summed_over_atoms if summed else _drawn
     means = np.array([estimate(columns, points // SCRAMBLES, k) for k in range(SCRAMBLES)])
     mean, errors = means.mean(axis=0), means.std(axis=0, ddof=1) / math.sqrt(SCRAMBLES)
-    noise = max(
-        np.linalg.norm(errors[part]) / (np.linalg.norm(mean[part]) + 1e-300)
-        for part in (slice(1, 1 + n), slice(1 + n, None))
-    )
     # Unlike a quadrature, the points also see the labels that only the floor on V leaves ambiguous.
-    noise = max(float(noise), FLOOR**0.5 * columns.state.observed.any())
+    least = FLOOR**0.5 * columns.state.observed.any()
+    noises = [
+        max(least, float(np.linalg.norm(errors[part]) / (np.linalg.norm(mean[part]) + 1e-300)))
+        for part in (slice(1, 1 + n), slice(1 + n, None))
+    ]
     samples = points * (len(kernel.ATOMS) if summed else 1)
-    return columns.moments(mean, noise, 0.0, samples, True)
+    return columns.moments(mean, noises, 0.0, samples, True)
 
 
 def field_points(state: State, points: np.ndarray) -> np.ndarray:

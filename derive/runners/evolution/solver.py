@@ -15,15 +15,18 @@ import numpy as np
 
 from derive.runners.evolution.ansatz import Ansatz
 from derive.runners.evolution.flow import Flow
-from derive.runners.evolution.moments import LEVELS, Moments, measure, thrift
+from derive.runners.evolution.moments import LEVELS, Moments, measure
 from derive.runners.evolution.state import FLOOR, State
 from derive.store import Kernel
 
 FIRST_RADIUS = 0.3
 LARGEST_RADIUS = 3.0
 
-CHEAP = 6000
-"""After a pass of fewer samples than this, the next level is tried even if it is not needed."""
+MOST_WORK = 3e9
+"""No level is started whose pass would cost more ndtr units than this."""
+
+CHEAP = 1e6
+"""After a pass of fewer ndtr units than this, the next level is tried even if not needed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,27 +95,35 @@ class _Descent:
         return 3 * (flow.moments.noise + min(drift, 0.1))
 
     def _is_finished(self, flow: Flow, doubt: float) -> bool:
-        if self.level == len(LEVELS) - 1:
+        if self.level == len(LEVELS) - 1 or (self.level and self._next_is_too_dear(flow)):
             return True
         if flow.multiplier > 1 - doubt or flow.hold < 3 * flow.moments.noise:
             return False
         if not (flow.state.learned & ~flow.state.observed).any() and not flow.free.size:
             return True
-        cheap = flow.moments.samples < CHEAP * thrift(self.kernel)
+        cheap = flow.moments.samples * max(self.kernel.COST, 100) < CHEAP
         # The level's own tolerance counts too, since the free entropy is no better than that.
         error = max(self._error(flow, flow.newton()), LEVELS[self.level].tolerance)
         return error <= self.tolerance and not cheap
+
+    def _next_is_too_dear(self, flow: Flow) -> bool:
+        return 8 * flow.moments.samples * self.kernel.COST > MOST_WORK
 
     def _error(self, flow: Flow, newton: np.ndarray) -> float:
         """The last refinement's effect on the overlap, with what a comparison cannot show."""
         moments = flow.moments
         if not flow.free.size:
             return FLOOR
-        hidden = moments.defect + self.kernel.TOLERANCE / 10
-        hidden += 2 * moments.noise if moments.sampled else 0.0
+        hidden = 10 * moments.defect + self.kernel.TOLERANCE / 10
+        hidden += 3 * moments.score_noise if moments.sampled else 0.0
         reach = (flow.state.variances * (1 - flow.state.variances)).max()
-        hidden *= reach / max(abs(1 - flow.multiplier), reach / 100, 1e-9)
-        compared = max(self.refinement, _distance(flow.state, flow.moved(_short(newton))))
+        gap = abs(1 - flow.multiplier)
+        hidden *= reach / max(gap, reach / 100, 1e-9)
+        # After Newton's last step, what is left of it is second order, or the Jacobian's noise.
+        left = min(1.0, moments.noise + float(np.linalg.norm(newton))) / max(gap, 1e-3)
+        compared = max(
+            self.refinement, min(1.0, left) * _distance(flow.state, flow.moved(_short(newton)))
+        )
         return min(1.0, float(max(compared, hidden, FLOOR * flow.state.observed.any())))
 
     def _refine(self, flow: Flow, near: State) -> Flow:
@@ -122,6 +133,11 @@ class _Descent:
         if np.linalg.norm(finer.residual) > 10 * flow.noise + 1e-3:
             self.coarsest = self.level
         self.refinement = _distance(near, finer.moved(_short(finer.newton())))
+        # That was the coarser rule's error. The finer gets credit for half of its extra digits.
+        if not finer.moments.sampled:
+            self.refinement *= (
+                min(1.0, finer.moments.noise / max(flow.moments.score_noise, 1e-12)) ** 0.5
+            )
         return finer
 
     def _escape(self, flow: Flow, tie: float) -> Flow:

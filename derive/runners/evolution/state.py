@@ -32,7 +32,7 @@ class State:
         """The nearest state to a symmetric matrix V."""
         variances, frame = np.linalg.eigh(variance)
         variances = np.where(variances > 1 - NEGLIGIBLE, 1.0, variances)
-        variances = np.where(variances < FLOOR * (1 + 1e-6), FLOOR, variances)
+        variances = np.where(variances < 1.5 * FLOOR, FLOOR, variances)
         return cls(np.where(np.abs(frame) < 1e-15, 0.0, frame), variances)
 
     @classmethod
@@ -62,7 +62,7 @@ class State:
     @property
     def pinned(self) -> np.ndarray:
         """Which variances are at the floor."""
-        return self.variances <= 1.5 * FLOOR
+        return self.variances <= FLOOR
 
     @property
     def observed(self) -> np.ndarray:

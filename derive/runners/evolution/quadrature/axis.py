@@ -38,6 +38,14 @@ class LabelAxis:
         slope = np.where(outside, np.sinh(2 * distance), width * np.pi / 2 * np.sin(angle))
         return self.breaks[nearest] + np.sign(t - nearest) * offset, slope
 
+    def narrowest(self, t: np.ndarray) -> np.ndarray:
+        """The width of a panel at t whose parts have labels too near a break to tell apart."""
+        if not self.breaks.size:
+            return np.zeros_like(t)
+        nearest = np.clip(np.rint(t), 0, self.marks[-1]).astype(int)
+        room = np.minimum(self._widths[nearest], self._widths[nearest - 1])
+        return 1e-4 * np.sqrt(np.abs(self.breaks[nearest]) / room)
+
     def position(self, y: np.ndarray) -> np.ndarray:
         """The t of a label."""
         if not self.breaks.size:

@@ -39,7 +39,7 @@ def has_few_labels(kernel: Kernel) -> bool:
 class LabelRule:
     """Conditional means E[columns | omega] at one state, to an absolute tolerance.
 
-    With `tails`, for columns that grow with the label, the quick rule is skipped.
+    With `tails`, for columns that grow with the label, the probes reach further.
     """
 
     def __init__(
@@ -52,7 +52,6 @@ class LabelRule:
         tails: bool = False,
     ) -> None:
         self.kernel, self.state, self.observable = kernel, state, observable
-        self.tolerance, self.tails = tolerance, tails
         self.order = panels.order_for(tolerance)
         self.reach = math.sqrt(-2 * math.log(tolerance)) + (3 if tails else 1)
         self.atoms = np.array(kernel.ATOMS, dtype=float)
@@ -84,8 +83,8 @@ class LabelRule:
         if has_few_labels(self.kernel):
             return [self._all_atoms]
         peaked = self.kernel.HAS_DENSITY and self.state.observed.any()
-        candidates = ((self._peaks, peaked), (self._quick, not self.tails), (self._thorough, True))
-        return [rule for rule, applies in candidates if applies]
+        rules = [self._peaks, self._quick, self._thorough]
+        return [rule for rule in rules if peaked or rule != self._peaks]
 
     def _all_atoms(self, omega: np.ndarray, _: np.ndarray) -> np.ndarray:
         return self._atoms_between(omega, np.tile([-np.inf, np.inf], (len(omega), 1)))
@@ -155,7 +154,9 @@ class LabelRule:
             return self._weighted(y, omega[rows], np.where(self._at_break(y), 0.0, slope))
 
         edges = np.sort(np.hstack([edges, marks]), axis=1)
-        return panels.integrate(integrand, edges, tolerances, self.order, singular=axis.marks)
+        return panels.integrate(
+            integrand, edges, tolerances, self.order, singular=axis.marks, narrowest=axis.narrowest
+        )
 
     def _at_break(self, y: np.ndarray) -> np.ndarray:
         """Where the kernel would return an atom's probability, or a pole, for the density."""

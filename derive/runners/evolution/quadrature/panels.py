@@ -33,11 +33,13 @@ def integrate(
     *,
     controlled: slice = slice(None),
     singular: ArrayLike = (),
+    narrowest: Callable[[np.ndarray], np.ndarray] = np.zeros_like,
 ) -> np.ndarray:
     """The integral over each row of sorted `edges`, as an array (rows, columns).
 
     A panel is cut until the `controlled` columns meet the row's absolute tolerance. It is cut in
-    the middle, or close to an end that is one of the `singular` points.
+    the middle, or close to an end that is one of the `singular` points. `narrowest` gives
+    the width at each place below which rounding would spoil a panel.
     """
     rows, slots = np.nonzero(np.diff(edges, axis=1) > 0)
     lower, upper = edges[rows, slots], edges[rows, slots + 1]
@@ -52,7 +54,7 @@ def integrate(
         side = 1 * np.isin(upper, singular) - np.isin(lower, singular)
         # At a logarithmic end the coefficients fall slowly, and the estimate is too low.
         errors = widths * _error(values[..., controlled], weights, tail) * (1 + 7 * np.abs(side))
-        rough = errors > tolerances[rows]
+        rough = (errors > tolerances[rows]) & (widths > narrowest(lower))
         # Panels that keep multiplying are chasing rounding noise.
         if round_ == MOST_ROUNDS - 1 or rough.sum() > most_panels:
             rough[:] = False
