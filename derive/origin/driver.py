@@ -26,11 +26,13 @@ from derive.origin.result import Basis, Origin, Step, Verdict
 from derive.origin.rules import Search, difficulty
 from derive.origin.rules.problem import brief
 from derive.origin.symbolic.nodes import U
+from derive.origin.threshold.digits import decimal_digits
 from derive.origin.threshold.spans import axes
 from derive.origin.threshold.verdict import judge
 from derive.progress import announce
 
 ENOUGH_DIGITS = 10
+MOST_OWN_COORDINATES = 10
 
 
 def solve(link: Link, digits: int = 30) -> Origin:
@@ -41,11 +43,12 @@ def solve(link: Link, digits: int = 30) -> Origin:
     """
     announce("applying the rules at the origin")
     peeled = peel(link.expr)
-    frame, law = best_law(make_link(peeled.inner, link.indices), digits)
-    verdict = lift(_verdict(frame.link, law, digits), frame.basis)
+    inner = make_link(peeled.inner, link.indices)
+    frame, law = best_law(inner, digits)
+    verdict = _verdict(inner, frame, law, digits)
     announce("writing the formulas")
     formulas = _formulas(link, peeled, frame, law, digits)
-    exponent, reason = _exponent(frame.link, verdict)
+    exponent, reason = _exponent(inner, verdict)
     steps = (*_preparation(link, peeled, frame), *(law.steps if law else ()), *verdict.steps)
     return Origin(
         link_class=verdict.link_class,
@@ -106,21 +109,25 @@ def _law(link: Link, digits: int) -> Law | None:
     return None
 
 
-def _verdict(link: Link, law: Law | None, digits: int) -> Verdict:
+def _verdict(inner: Link, frame: Reduction, law: Law | None, digits: int) -> Verdict:
     """The rules' own verdict, unless a general method finds more digits of the threshold."""
     own = None
-    with suppress(*SETBACKS):
-        own = law and judge([law], link.indices, digits, partial(general.symmetry_bound, link))
-    if own is None:
-        announce("looking for exact moments and symmetries")
-        if (settled := general.by_evidence(link)) is not None:
-            return settled
-    elif not own.easy_basis or (own.digits or 0) >= min(digits, ENOUGH_DIGITS):
+    if law is not None:
+        with suppress(*SETBACKS):
+            bound = partial(general.symmetry_bound, frame.link)
+            own = lift(judge([law], frame.link.indices, digits, bound), frame.basis)
+    if own and (not own.easy_basis or (own.digits or 0) >= min(digits, ENOUGH_DIGITS)):
         return own
-    announce("integrating over the level sets")
-    estimate = levelsets.estimate(link, digits) or sampled.estimate(link)
-    other = general.by_estimate(link, estimate, digits)
-    return other if own is None or (other.digits or 0) > (own.digits or 0) else own
+    # The link's own coordinates show its symmetries best, unless there are very many.
+    if inner.p <= MOST_OWN_COORDINATES:
+        frame = Reduction(inner, ImmutableMatrix.eye(inner.p))
+    announce("looking for exact moments and symmetries")
+    other = None if own else general.by_evidence(frame.link)
+    if other is None:
+        announce("integrating over the level sets")
+        estimate = levelsets.estimate(frame.link, digits) or sampled.estimate(frame.link)
+        other = general.by_estimate(frame.link, estimate, digits)
+    return own if own and (own.digits or 0) >= (other.digits or 0) else lift(other, frame.basis)
 
 
 def lift(verdict: Verdict, basis: ImmutableMatrix) -> Verdict:
@@ -131,9 +138,9 @@ def lift(verdict: Verdict, basis: ImmutableMatrix) -> Verdict:
             return rows
         if len(rows) == basis.cols:
             return axes(range(basis.cols), basis.cols)
-        product = ImmutableMatrix(rows) * basis
+        digits, product = decimal_digits(sympy.Tuple(*rows)), ImmutableMatrix(rows) * basis
         tidied = product.applyfunc(
-            lambda x: x.evalf(15) if x.has(sympy.Float) else clean_constant(x)
+            lambda x: sympy.Float(x.evalf(15), digits) if x.has(sympy.Float) else clean_constant(x)
         )
         return tuple(map(tuple, tidied.tolist()))
 

@@ -17,7 +17,7 @@ from derive.origin.hermite.invariants import allowed_tensors
 from derive.origin.numerics.constants import ball, to_arb
 from derive.origin.numerics.effort import Effort, precision
 from derive.origin.result import Basis, Estimate, Evidence, Step, Verdict
-from derive.origin.threshold.digits import decimal
+from derive.origin.threshold.digits import decimal, decimal_digits
 from derive.origin.threshold.spans import Echelon
 from derive.origin.threshold.spectrum import spectrum
 from derive.origin.threshold.table import Pattern
@@ -34,10 +34,12 @@ def symmetry_bound(link: Link, order: int) -> Basis:
 def by_evidence(link: Link) -> Verdict | None:
     """The verdict where exact moments and symmetries decide it without any integral."""
     first = zeros.examine(link, 1)
-    if len(first.found) < len(first.allowed):
-        return None
     if first.found:
-        return _with_reasons(link, trivial_verdict(first.allowed, _method(first), ()), [first])
+        settled = len(first.found) >= len(first.allowed)
+        notes = () if settled else (f"The trivial subspace may be larger: {first.reason}.",)
+        return _with_reasons(link, trivial_verdict(first.found, _method(first), notes), [first])
+    if first.allowed:
+        return None
     second = zeros.examine(link, 2)
     return (
         None
@@ -117,7 +119,9 @@ def _span(evidence: Evidence, matrix: arb_mat, error: arb) -> Basis:
         return evidence.allowed
     echelon = Echelon()
     for vector in evidence.found:
-        echelon.add([_entry(entry) for entry in vector])
+        balls = [_entry(entry) for entry in vector]
+        doubt = arb(0, max(entry.rad() for entry in balls))  # A printed 0 is no more exact.
+        echelon.add([entry + doubt for entry in balls])
     allowed = arb_mat([[_entry(entry) for entry in row] for row in evidence.allowed])
     projector = allowed.transpose() * allowed
     rows = [[entry + arb(0, 2 * error) for entry in row] for row in (matrix * projector).tolist()]
@@ -130,7 +134,10 @@ def _span(evidence: Evidence, matrix: arb_mat, error: arb) -> Basis:
 
 
 def _entry(value: sympy.Expr) -> arb:
-    return arb(float(value), 1e-13) if value.is_Float else ball(value)
+    """A ball that holds an exact entry, or all that a decimal one may stand for."""
+    if not value.is_Float:
+        return ball(value)
+    return arb(float(value), max(1e-13, 10.0 ** (1 - decimal_digits(value))))
 
 
 def _qualify(name: str, found: Basis, evidence: Evidence, error: arb) -> tuple[str, ...]:

@@ -79,12 +79,15 @@ def real_roots(irreducible: sympy.Poly) -> list[sympy.Expr]:
     if closed is not None:
         return inside(closed, -sympy.oo, sympy.oo)
     integers = irreducible.clear_denoms()[1].all_coeffs()[::-1]
-    with precision(64):
-        roots: Any = fmpz_poly([int(c) for c in integers]).complex_roots()
-    real = [root.real for root, _ in roots if root.imag == 0]
     with precision(256):
-        brackets = [(root.lower() - root.rad(), root.upper() + root.rad()) for root in real]
-    return [_bracketed(function, *bracket) for bracket in brackets]
+        roots: Any = fmpz_poly([int(c) for c in integers]).complex_roots()
+        found = []
+        for root in (root for root, _ in roots if root.imag == 0):
+            # No critical point is nearer than the nearest other root over the degree.
+            gap = min(abs(other - root).lower() for other, _ in roots if other is not root)
+            reach = gap / (2 * len(roots))
+            found.append(_bracketed(function, root.real - reach, root.real + reach))
+    return found
 
 
 def _bracketed(function: sympy.Expr, left: arb, right: arb) -> sympy.Expr:

@@ -79,7 +79,20 @@ def _group_total(
         return combine(precisely(lambda: program.function(effort)(arb(0)), tolerance, effort))
     cost = program.cost + len(outputs) * (len(first.values) + 10)
     integrand = Integrand(partial(program.bind, effort, tolerance), cost, combine)
-    return (integrate if first.kind == "density" else sum_series)(integrand, tolerance, effort)
+    if first.kind == "lattice":
+        return sum_series(integrand, tolerance, effort)
+    with precision(_bits_for_limits(integrand, effort)):
+        return integrate(integrand, tolerance, effort)
+
+
+def _bits_for_limits(integrand: Integrand, effort: Effort) -> int:
+    """A precision at which a segment's ends are defined and apart."""
+    for bits in (effort.bits * 2**doublings for doublings in range(5)):
+        with precision(bits):
+            ends = [end for end in integrand.bind()[0][:2] if end is not None]
+            if all(end.is_finite() for end in ends) and (len(ends) < 2 or ends[0] < ends[1]):
+                break
+    return bits
 
 
 def _products(size: int, pairs: list[tuple[int, ...]], values: Vector) -> Vector:

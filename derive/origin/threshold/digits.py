@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 import mpmath
+import sympy
 from flint import arb
 
 from derive.origin.numerics.constants import to_mpf
@@ -17,6 +18,11 @@ def earned(spectrum: Spectrum) -> int:
     error = spectrum.error / (spectrum.top * (spectrum.top - spectrum.error))
     leading = math.floor(float(threshold.log_base(10)) + 1e-12)
     return max(0, leading + 1 - math.ceil(float((2 * error).log_base(10))))
+
+
+def decimal_digits(expr: sympy.Basic) -> int:
+    """The significant digits of the least precise decimal in an expression, at most 15."""
+    return min([15, *(mpmath.libmp.prec_to_dps(x._prec) for x in expr.atoms(sympy.Float))])
 
 
 def decimal(value: arb, digits: int) -> str:
