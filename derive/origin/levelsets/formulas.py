@@ -13,7 +13,7 @@ from derive.analysis import cells
 from derive.language import nodes
 from derive.origin.numerics.effort import Declined
 
-_MOST_BANDS = 400
+_MOST_BANDS = 1000
 _OUTSIDE = Symbol("outside", real=True)
 
 Piece = tuple[tuple[Expr, ...], Expr]

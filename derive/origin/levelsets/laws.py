@@ -23,7 +23,7 @@ from derive.origin.levelsets.patches import Columns, Patch
 from derive.origin.numerics.effort import Budget, Declined
 
 _MOST_TERMS = 2000
-_WORK_OF_A_CELL = 1e7
+_WORK_OF_A_CELL = 2e6
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,8 @@ class Law:
 
     def crosswise(self) -> Regions:
         """The regions again, with the lines running along the other input: no node is shared."""
-        return self._regions(crosswise=True)
+        is_plane = sum(bool(source.axes) for source in self._inputs) > 1
+        return self._regions(crosswise=True) if is_plane else self.regions
 
     def _regions(self, crosswise: bool) -> Regions:
         atoms: dict[str, tuple[Expr, np.ndarray]] = {}

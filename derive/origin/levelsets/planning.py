@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,7 +10,6 @@ from dataclasses import dataclass
 import sympy
 
 from derive.analysis import blocks, forms, outer
-from derive.analysis.polynomials import is_small
 from derive.language import Link, make_link, nodes
 from derive.origin.hermite.invariants import allowed_tensors
 from derive.origin.hermite.tensors import MultiIndex
@@ -42,11 +42,28 @@ def plans(link: Link) -> tuple[Plan, ...]:
 
 def _plan(frame: forms.Reduction) -> Plan | None:
     expr = outer.peel(frame.link.expr).inner
-    for spelling in dict.fromkeys([expr, sympy.factor_terms(expr) if is_small(expr) else expr]):
+    for spelling in dict.fromkeys([expr, expr.replace(lambda e: e.is_Add, _nested)]):
         block = blocks.separate(spelling)
         if all(len(part.continuous_inputs) <= 2 for part in block.walk()):
             return Plan(block, frame.link, frame.basis)
     return None
+
+
+def _nested(total: sympy.Expr) -> sympy.Expr:
+    """A sum in Horner's form: z1 + z1*z2 + z1*z2*z3 is z1*(1 + z2*(1 + z3))."""
+    terms = sympy.Add.make_args(total)
+    factors = [{_base(f) for f in sympy.Mul.make_args(term) if f.free_symbols} for term in terms]
+    counts = collections.Counter(f for own in factors for f in sympy.ordered(own))
+    common = max(counts, key=counts.__getitem__, default=None)
+    if common is None or counts[common] < 2:
+        return total
+    inside = [term / common for term, own in zip(terms, factors, strict=True) if common in own]
+    outside = [term for term, own in zip(terms, factors, strict=True) if common not in own]
+    return common * _nested(sympy.Add(*inside)) + _nested(sympy.Add(*outside))
+
+
+def _base(factor: sympy.Expr) -> sympy.Expr:
+    return factor.base if factor.is_Pow and factor.exp.is_Integer and factor.exp > 0 else factor
 
 
 def _cost(plan: Plan) -> tuple[int, int]:

@@ -6,7 +6,7 @@ import itertools
 
 import numpy as np
 import sympy
-from scipy import linalg, special
+from scipy import linalg
 
 from derive import progress
 from derive.analysis import critical, forms, outer
@@ -16,9 +16,8 @@ from derive.origin.hermite.tensors import hermite_entries, lift, lifted_covarian
 from derive.origin.result import Estimate, Step
 from derive.origin.sampled.bins import Partition, second_moment
 from derive.origin.sampled.labels import raw_labels
+from derive.origin.sampled.points import CHUNK, REPLICATES, Points
 
-_REPLICATES = 16
-_CHUNK = 2**14
 _PILOT_CHUNKS = 16
 _STANDARD_ERRORS = 4.0
 _RELATIVE_TARGET = 3e-5
@@ -46,32 +45,10 @@ def estimate(link: Link) -> Estimate:
         for order, (basis, at) in enumerate(run.blocks, start=1)
     )
     text = (
-        f"Averaged {chunks * _CHUNK * _REPLICATES:,} scrambled Sobol points, in {_REPLICATES} "
+        f"Averaged {chunks * CHUNK * REPLICATES:,} scrambled Sobol points, in {REPLICATES} "
         f"independent sets, over {run.partition.size:,} bins of the label."
     )
     return Estimate(first, second, first_error, second_error, "sampled", (Step("sampling", text),))
-
-
-class _Points:
-    """A stream of scrambled Sobol points from a Gaussian a little wider than the true one.
-
-    G grows like z**2 in the tails, where the true law would put few points. Under the
-    wider one the weighted integrand is bounded, which quasi-random points reward.
-    """
-
-    def __init__(self, link: Link, seed: int) -> None:
-        from scipy.stats import qmc  # slow to import, and only this tier needs it
-
-        self._engine = qmc.Sobol(len(link.variables), rng=seed)
-        self._spread = np.ones(len(link.variables))
-        self._spread[: link.p] = np.sqrt(1 + 1.5 / link.p)
-
-    def draw(self) -> tuple[np.ndarray, np.ndarray]:
-        """The next chunk of points, in columns, and their importance weights."""
-        uniform = np.ascontiguousarray(self._engine.random(_CHUNK).T) + 2.0**-31
-        normal = special.ndtri(uniform)
-        weights = self._spread.prod() * np.exp((1 - self._spread**2) / 2 @ normal**2)
-        return normal * self._spread[:, None], weights
 
 
 class _Run:
@@ -91,11 +68,11 @@ class _Run:
         indices = (index for order in range(3) for index in multi_indices(link.p, order))
         self._indices = list(itertools.compress(indices, used))
         self._projection = projection[:, used]
-        pilot = _Points(link, seed=0)
+        pilot = Points(link, seed=0)
         labels = np.concatenate([raw_labels(link, pilot.draw()[0]) for _ in range(_PILOT_CHUNKS)])
         self.partition = Partition.from_pilot(labels, critical.label_breaks(link))
-        self._streams = [_Points(link, seed=1 + r) for r in range(_REPLICATES)]
-        self._totals = np.zeros((_REPLICATES, self.partition.size, len(projection)))
+        self._streams = [Points(link, seed=1 + r) for r in range(REPLICATES)]
+        self._totals = np.zeros((REPLICATES, self.partition.size, len(projection)))
         self._blurred_squares = np.zeros(len(projection))
         self._chunks = 0
 
@@ -104,7 +81,7 @@ class _Run:
         """The most chunks a replicate may have: a power of two, as Sobol points need."""
         link = self._link
         cost = 20 + 8 * len(link.variables) + 2 * len(self._indices) + sympy.count_ops(link.expr)
-        return 2 ** max(int(np.log2(_WORK / (int(cost) * _CHUNK * _REPLICATES))), 0)
+        return 2 ** max(int(np.log2(_WORK / (int(cost) * CHUNK * REPLICATES))), 0)
 
     def extend(self, chunks: int) -> None:
         """Bring every replicate up to this many chunks."""

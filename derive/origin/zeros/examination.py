@@ -11,16 +11,18 @@ from dataclasses import dataclass, field
 import sympy
 from flint import arb, ctx
 
-from derive.analysis import forms, outer
-from derive.language import Link, make_link
+from derive.analysis import forms
+from derive.language import Link
 from derive.origin import levelsets
 from derive.origin.hermite.invariants import allowed_tensors
 from derive.origin.hermite.tensors import MultiIndex
 from derive.origin.result import Basis, Evidence, Exponent
+from derive.origin.sampled.points import REPLICATES
+from derive.origin.zeros.bounds import allowed_span, free_labels, peeled, reduced
 from derive.origin.zeros.hiding import may_hide_something
 from derive.origin.zeros.moments import Moments
-from derive.origin.zeros.sampling import CHUNK, sampled_tensors
-from derive.origin.zeros.spans import Span, Vector, directions, fibres
+from derive.origin.zeros.sampling import QUICK, sampled_tensors
+from derive.origin.zeros.spans import Span, Vector, directions
 
 HIGHEST_ORDER = 6
 
@@ -28,7 +30,7 @@ _BITS = 384
 _MOST_ENTRIES = 2000
 _SPARE_POWERS = 6
 _CLEAR_GAP = 1e4
-_SAMPLING_WORK = 2**13
+_SAMPLING_WORK = 2.2e7
 
 
 def examine(link: Link, order: int) -> Evidence:
@@ -40,19 +42,17 @@ def generative_exponent(link: Link, at_least: int) -> Exponent:
     """The least order from ``at_least`` to 6 at which E[He_k(z)|y] is not zero."""
     doubts: list[str] = []
     for order in range(at_least, HIGHEST_ORDER + 1):
-        if math.comb(_reduced(link).link.p + order - 1, order) > 5 * _MOST_ENTRIES:
+        if math.comb(reduced(link).link.p + order - 1, order) > 5 * _MOST_ENTRIES:
             return Exponent(None, "; ".join([f"order {order} has too many entries", *doubts]))
         evidence = _examine(link, order, 1)
         if evidence.found:
             lower = doubts or ["the lower orders vanish"] * (order > 1)
             return Exponent(order, "; ".join([f"order {order} is not zero", *lower]))
+        if evidence.allowed:
+            return Exponent(None, f"undecided: at order {order} {evidence.reason}")
         if not evidence.proved:
             doubts.append(f"at order {order} {evidence.reason}")
     return Exponent(None, "; ".join([f"no order up to {HIGHEST_ORDER} shows a direction", *doubts]))
-
-
-def _reduced(link: Link) -> forms.Reduction:
-    return forms.reduce(make_link(outer.peel(link.expr).inner, link.indices))
 
 
 @dataclass
@@ -86,20 +86,19 @@ class _Search:
 
 @functools.lru_cache(maxsize=64)
 def _examine(link: Link, order: int, wanted: int) -> Evidence:
-    reduction = _reduced(link)
-    tensors = allowed_tensors(reduction.link, order)
-    if not tensors:
+    allowed = allowed_span(link, order)
+    if not allowed.rows:
         return Evidence((), (), True, "it vanishes by symmetry")
-    vectors = (fibre for tensor in tensors for fibre in fibres(tensor, sympy.S.Zero))
-    allowed = forms.orthonormal(vectors, reduction.link.p)
-    if not forms.is_identity(reduction.basis):
-        allowed = forms.orthonormal((allowed * reduction.basis).tolist(), link.p)
+    tensors = allowed_tensors(reduced(link).link, order)
     entries = sorted({index for tensor in tensors for index in tensor}, reverse=True)
+    most = free_labels(link) if order == 1 else math.inf
     search = _Search(link, order, entries, min(wanted, allowed.rows))
     with ctx.workprec(_BITS):
         for method in _methods():
             if not search.complete:
                 method(search)
+        if len(search.span.rows) >= most:
+            search.exhausted = f"since the label takes only {most + 1} values"
         return _verdict(search, allowed)
 
 
@@ -111,7 +110,7 @@ def _methods() -> Iterator[Callable[[_Search], None]]:
 
 
 def _from_moments(search: _Search) -> None:
-    inner = make_link(outer.peel(search.link.expr).inner, search.link.indices)
+    inner = peeled(search.link)
     own = forms.Reduction(inner, sympy.eye(inner.p))
     for frame in _frames(own):
         if moments := Moments.of(frame.link):
@@ -137,11 +136,11 @@ def _frames(own: forms.Reduction) -> Iterator[forms.Reduction]:
 def _from_samples(search: _Search, thorough: bool) -> None:
     if thorough and search.exhausted:
         return
-    reduction, entries = _reduced(search.link), search.entries[:_MOST_ENTRIES]
-    chunks = max(_SAMPLING_WORK // (len(entries) + 30) // (1 if thorough else 64), 1)
-    tensors = sampled_tensors(reduction.link, entries, chunks)
+    reduction, entries = reduced(search.link), search.entries[:_MOST_ENTRIES]
+    count = 2 ** int(math.log2(_SAMPLING_WORK / (len(entries) + 30))) if thorough else QUICK
+    tensors = sampled_tensors(reduction.link, entries, count)
     vectors = [vector for tensor in tensors for vector in directions(tensor, reduction.basis)]
-    if search.add(vectors, f"{chunks * CHUNK:,} samples"):
+    if search.add(vectors, f"{count * REPLICATES:,} samples"):
         search.exhausted = ""
 
 

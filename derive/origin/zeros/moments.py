@@ -11,6 +11,7 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import sympy
 from flint import fmpq, fmpq_mpoly_ctx
 from sympy import Expr
@@ -24,7 +25,7 @@ from derive.origin.zeros.spans import Number, as_number
 from derive.origin.zeros.univariate import PolynomialAverages, QuadratureAverages
 
 _MOST_STEPS = 400_000
-_MOST_TERMS = 30_000
+_MOST_TERMS = 100_000
 
 _Terms = dict[tuple[MultiIndex, MultiIndex], Number]
 
@@ -51,6 +52,7 @@ class Moments:
             else QuadratureAverages([f - centres[f] for f in group], symbol)
             for group, symbol in zip(groups, link.variables, strict=True)
         ]
+        self._plain = [at for at, f in enumerate(ordered) if [f] in groups and f.is_Symbol]
         self.exact = all(isinstance(a, PolynomialAverages) for a in self._averages)
 
     @classmethod
@@ -82,7 +84,12 @@ class Moments:
 
     def _average(self, polynomial: Any, order: int) -> tuple[dict[MultiIndex, Number], int]:
         """Average out one coordinate after another, keeping the degrees of He used so far."""
-        terms: _Terms = {((), tuple(map(int, powers))): c for powers, c in polynomial.terms()}
+        monomials = np.array([list(map(int, powers)) for powers in polynomial.monoms()])
+        # Each odd power of a plain coordinate takes one of the ``order`` derivatives.
+        alive = np.flatnonzero((monomials[:, self._plain] % 2).sum(axis=1) <= order).tolist()
+        terms: _Terms = {
+            ((), tuple(monomials[i].tolist())): polynomial.coefficient(i) for i in alive
+        }
         steps = 0
         for position, (width, averages) in enumerate(
             zip(self._widths, self._averages, strict=True)

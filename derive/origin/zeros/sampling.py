@@ -12,12 +12,13 @@ from numpy.polynomial import chebyshev
 from derive.language import Link
 from derive.origin.hermite.tensors import MultiIndex, hermite_entries
 from derive.origin.sampled.labels import Atoms, raw_labels
+from derive.origin.sampled.points import REPLICATES, Points
 from derive.origin.zeros.spans import Number
 
-CHUNK = 2**14
+QUICK = 2**12
 
 _TESTS = 10
-_STANDARD_ERRORS = 6.5
+_STANDARD_ERRORS = 9.0  # Student's t with 15 degrees exceeds this once in five million.
 _ROUNDING = 1e-11
 _NEARLY = 0.05
 _MOST_FLIPS = 6
@@ -47,31 +48,33 @@ class _Ranks:
 
 
 def sampled_tensors(
-    link: Link, indices: Sequence[MultiIndex], chunks: int
+    link: Link, indices: Sequence[MultiIndex], count: int
 ) -> list[dict[MultiIndex, Number]]:
-    """The entries ``indices`` for each test function, as balls of 6.5 standard errors.
+    """The entries ``indices`` for each test function, as balls of nine standard errors.
 
-    Where a change of signs negates an entry and almost keeps the label, the two points
-    are averaged. The noise is then as small as the asymmetry, so a faint one shows.
+    Each replicate has ``count`` points, a power of two. Where a change of signs negates an
+    entry and almost keeps the label, the two points are averaged. The noise is then as
+    small as the asymmetry, so a faint one shows.
     """
-    rng = np.random.default_rng(chunks)
-    pilot = rng.standard_normal((len(link.variables), CHUNK))
+    pilot, weights = Points(link, seed=0, sobol=False).draw()
     ranks = _Ranks(link, pilot)
     groups = _pairings(ranks, pilot[:, :512], indices)
-    centre = ranks.tests(pilot).mean(axis=0)
-    sums, squares = np.zeros((2, len(indices), _TESTS))
-    for _ in range(chunks):
-        points = rng.standard_normal(pilot.shape)
-        tests, entries = ranks.tests(points), hermite_entries(points[: link.p], indices)
-        for flip, rows in groups:
-            paired = tests - centre if flip is None else (tests - ranks.tests(flip * points)) / 2
-            sums[rows] += entries[rows] @ paired
-            squares[rows] += entries[rows] ** 2 @ paired**2
-    count = chunks * CHUNK
-    errors = _STANDARD_ERRORS * np.sqrt(squares) / count + _ROUNDING
+    centre = np.average(ranks.tests(pilot), axis=0, weights=weights)
+    means = np.zeros((REPLICATES, len(indices), _TESTS))
+    for seed, mean in enumerate(means, start=1):
+        stream = Points(link, seed, sobol=count > QUICK)
+        for _ in range(count // QUICK):
+            points, weights = stream.draw(QUICK)
+            tests, entries = ranks.tests(points), hermite_entries(points[: link.p], indices)
+            for flip, rows in groups:
+                paired = (
+                    tests - centre if flip is None else (tests - ranks.tests(flip * points)) / 2
+                )
+                mean[rows] += entries[rows] @ (paired * weights[:, None]) / count
+    errors = _STANDARD_ERRORS * means.std(axis=0, ddof=1) / np.sqrt(REPLICATES) + _ROUNDING
     return [
-        dict(zip(indices, map(arb, means.tolist(), radii.tolist()), strict=True))
-        for means, radii in zip(sums.T / count, errors.T, strict=True)
+        dict(zip(indices, map(arb, middles.tolist(), radii.tolist()), strict=True))
+        for middles, radii in zip(means.mean(axis=0).T, errors.T, strict=True)
     ]
 
 
