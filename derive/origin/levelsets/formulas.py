@@ -70,13 +70,13 @@ def singular_factors(expr: Expr) -> list[Expr]:
     for power in expr.atoms(sympy.Pow):
         if not (power.exp.is_Integer and power.exp > 0):
             bases.add(power.base)
-    factors = {
-        factor.base if factor.is_Pow else factor
-        for base in bases
-        for factor in sympy.Mul.make_args(sympy.factor(base))
-    }
-    varying = (f for f in factors if f.free_symbols and not f.is_positive)
-    return sorted(varying, key=sympy.default_sort_key)
+    return sorted({f for base in bases for f in factors(base)}, key=sympy.default_sort_key)
+
+
+def factors(expr: Expr) -> list[Expr]:
+    """The distinct factors of ``expr`` that may change sign."""
+    bases = (f.base if f.is_Pow else f for f in sympy.Mul.make_args(sympy.factor(expr)))
+    return [base for base in bases if base.free_symbols and not base.is_positive]
 
 
 @functools.lru_cache(maxsize=4096)

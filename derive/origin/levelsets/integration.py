@@ -8,7 +8,6 @@ import numpy as np
 from numpy.polynomial import legendre
 
 _POINTS = 28
-_TOLERANCE = 4e-16
 _MOST_LEVELS = 45
 _MOST_PANELS = 48
 _CHUNK = 384
@@ -25,7 +24,11 @@ Integrand = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def integrate(
-    integrand: Integrand, low: np.ndarray, high: np.ndarray, edges: np.ndarray
+    integrand: Integrand,
+    low: np.ndarray,
+    high: np.ndarray,
+    edges: np.ndarray,
+    tolerance: float = 4e-16,
 ) -> np.ndarray:
     """The integrals of ``integrand(points, rows)`` from low[row] to high[row], a row each.
 
@@ -43,7 +46,7 @@ def integrate(
         chunks = (slice(at, at + _CHUNK) for at in range(0, len(rows), _CHUNK))
         parts = [_panels(integrand, low, high, rows[at], start[at], stop[at]) for at in chunks]
         values, error = (np.concatenate(part) for part in zip(*parts, strict=True))
-        going = error > _TOLERANCE + values[:, -1]
+        going = error > tolerance + values[:, -1]
         going &= np.bincount(rows, going)[rows] <= _MOST_PANELS * (level + 1 < _MOST_LEVELS)
         values[:, -1] += error
         finished_rows.append(rows[~going])

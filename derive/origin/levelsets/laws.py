@@ -20,10 +20,15 @@ from derive.origin.levelsets.axes import Axis, GaussianAxis, TabulatedAxis
 from derive.origin.levelsets.bands import bands
 from derive.origin.levelsets.lines import UNUSED, Cutter, Plane
 from derive.origin.levelsets.patches import Columns, Patch
+from derive.origin.levelsets.solids import Side, Solid
 from derive.origin.numerics.effort import Budget, Declined
 
 _MOST_TERMS = 2000
 _WORK_OF_A_CELL = 2e6
+_NO_MASS = 1e-19
+
+Atom = tuple[Expr, np.ndarray]
+Term = tuple[Expr, tuple[tuple[int, int], ...]]
 
 
 @dataclass(frozen=True)
@@ -31,12 +36,12 @@ class _Input:
     """One input's law; feature f of the block uses its column ``columns[f]``."""
 
     symbol: Symbol
-    atoms: Sequence[tuple[Expr, np.ndarray]]
+    atoms: Sequence[Atom]
     axes: Sequence[Axis]
     columns: np.ndarray
 
-
-Term = tuple[Expr, tuple[tuple[int, int], ...]]
+    def side(self, axis: int) -> Side:
+        return Side(self.symbol, self.axes[axis], self.columns)
 
 
 class Law:
@@ -75,7 +80,7 @@ class Law:
         return self._regions(crosswise=False)
 
     @property
-    def atoms(self) -> list[tuple[Expr, np.ndarray]]:
+    def atoms(self) -> list[Atom]:
         """Each atom of the label with E[features; atom], in increasing order."""
         return self.regions.atoms
 
@@ -105,20 +110,18 @@ class Law:
         return self._regions(crosswise=True) if is_plane else self.regions
 
     def _regions(self, crosswise: bool) -> Regions:
-        atoms: dict[str, tuple[Expr, np.ndarray]] = {}
-        patches = []
+        atoms: dict[str, Atom] = {}
+        patches: list[Patch] = []
         for (expr, chosen), factor in self._terms().items():
-            for value, patch in self._patches(expr, chosen, factor, crosswise):
-                if value.free_symbols and patch:
-                    patches += [patch] if patch.total[0] > 1e-19 else []
-                    continue
-                moments = patch.total[:-1] if patch else factor
-                key = _key(value)
-                atoms[key] = value, moments + (atoms[key][1] if key in atoms else 0)
-        ordered = sorted(atoms.values(), key=lambda atom: atom[0].evalf(40))
-        return Regions(
-            [atom for atom in ordered if atom[1][0] > 1e-19], patches, len(self.features)
-        )
+            sides = [self._inputs[at].side(pick) for at, pick in chosen]
+            for value, piece in self._pieces(expr, sides, factor, crosswise):
+                if isinstance(piece, Patch):
+                    patches += [piece] if piece.total[0] > _NO_MASS else []
+                else:
+                    key = _key(value)
+                    atoms[key] = value, piece + (atoms[key][1] if key in atoms else 0)
+        heavy = (atom for atom in atoms.values() if atom[1][0] > _NO_MASS)
+        return Regions(sorted(heavy, key=lambda a: a[0].evalf(40)), patches, len(self.features))
 
     def _terms(self) -> dict[Term, np.ndarray]:
         """For each way to fix inputs at atoms: what is left, on which axes, with what weight."""
@@ -135,25 +138,30 @@ class Law:
                 else:
                     fixed[source.symbol], moments = source.atoms[pick - len(source.axes)]
                     factor = factor * moments[source.columns]
-            if factor[0] > 1e-19:
+            if factor[0] > _NO_MASS:
                 term = nodes.from_sympy(self._expr.xreplace(fixed)), tuple(chosen)
                 terms[term] = terms.get(term, 0) + factor
         return terms
 
+    def _pieces(
+        self, expr: Expr, sides: list[Side], factor: np.ndarray, crosswise: bool
+    ) -> Iterator[tuple[Expr, Patch | np.ndarray]]:
+        """The values that a term takes, each with its patch, or its masses if it is an atom."""
+        if not sides:
+            yield expr, factor
+        elif len(sides) == 3:
+            for value, masses in Solid(expr, sides, self._budget, crosswise).atoms():
+                yield value, factor * masses
+        else:
+            for value, patch in self._patches(expr, sides, factor, crosswise):
+                yield value, patch if value.free_symbols else patch.total[:-1]
+
     def _patches(
-        self, expr: Expr, chosen: tuple[tuple[int, int], ...], factor: np.ndarray, crosswise: bool
-    ) -> Iterator[tuple[Expr, Patch | None]]:
-        """The value and the patches of each cell of a term; no patch if no axis is left."""
-        if len(chosen) > 2:
-            raise Declined("more than two integrals remain")
-        if not chosen:
-            yield expr, None
-            return
-        sides = [(self._inputs[at].symbol, self._inputs[at].axes[pick]) for at, pick in chosen]
-        columns = {self._inputs[at].symbol: self._inputs[at].columns for at, _ in chosen}
-        (outer_symbol, outer), (inner_symbol, inner) = [(UNUSED, Axis()), *sides][-2:]
-        usual = Plane(outer, inner, outer_symbol, inner_symbol, self._budget)
-        columns[UNUSED] = np.zeros(len(factor), dtype=int)
+        self, expr: Expr, sides: list[Side], factor: np.ndarray, crosswise: bool
+    ) -> Iterator[tuple[Expr, Patch]]:
+        outer, inner = [Side(UNUSED, Axis(), np.zeros(len(factor), dtype=int)), *sides][-2:]
+        columns = {side.symbol: side.columns for side in (outer, inner)}
+        usual = Plane(outer.axis, inner.axis, outer.symbol, inner.symbol, self._budget)
         for conditions, value in formulas.pieces(expr, usual.extent):
             self._budget.spend(_WORK_OF_A_CELL)
             plane = _oriented(usual, conditions, value, crosswise)
@@ -168,7 +176,7 @@ class Law:
 class Regions:
     """A law as atoms, and as patches on which the label has a density."""
 
-    atoms: list[tuple[Expr, np.ndarray]]
+    atoms: list[Atom]
     patches: list[Patch]
     features: int
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,11 +76,14 @@ class Line:
 
 
 class Cutter:
-    """Finds the knots of lines: poles, edges of the cell, and turns of the label."""
+    """Finds the knots of lines: poles, edges of the cell, turns of the label, and seams."""
 
-    def __init__(self, plane: Plane, conditions: tuple[Expr, ...], value: Expr) -> None:
+    def __init__(
+        self, plane: Plane, conditions: tuple[Expr, ...], value: Expr, seams: Sequence[Expr] = ()
+    ) -> None:
         self.plane, self.value, self._conditions = plane, value, conditions
         singular = [f for e in (value, *conditions) for f in formulas.singular_factors(e)]
+        singular += seams
         self._turns = formulas.signed_factors(formulas.slope(value, plane.inner_symbol))
         functions = dict.fromkeys([*singular, *conditions, *self._turns])
         self._cutting = [f for f in functions if f.has(plane.inner_symbol)]

@@ -32,21 +32,24 @@ class Plan:
 
 @functools.lru_cache(maxsize=32)
 def plans(link: Link) -> tuple[Plan, ...]:
-    """The trees that leave no block more than two continuous inputs, cheapest first."""
+    """The trees that leave at most two integrals to a block, cheapest first."""
     inner = make_link(outer.peel(link.expr).inner, link.indices)
     found = list(filter(None, map(_plan, forms.frames(inner))))
-    if not found and (frame := eigenframe(inner)) and (plan := _plan(frame)):
-        found.append(plan)
+    if all(_width(plan.block) > 2 for plan in found) and (frame := eigenframe(inner)):
+        found += filter(None, [_plan(frame)])
     return tuple(sorted(found, key=_cost))
 
 
 def _plan(frame: forms.Reduction) -> Plan | None:
     expr = outer.peel(frame.link.expr).inner
-    for spelling in dict.fromkeys([expr, expr.replace(lambda e: e.is_Add, _nested)]):
-        block = blocks.separate(spelling)
-        if all(len(part.continuous_inputs) <= 2 for part in block.walk()):
-            return Plan(block, frame.link, frame.basis)
-    return None
+    spellings = dict.fromkeys([expr, expr.replace(lambda e: e.is_Add, _nested)])
+    block = min(map(blocks.separate, spellings), key=lambda tree: max(_width(tree), 2))
+    fits = all(len(part.continuous_inputs) <= 2 + part.is_discrete for part in block.walk())
+    return Plan(block, frame.link, frame.basis) if fits else None
+
+
+def _width(tree: blocks.Block) -> int:
+    return max(len(block.continuous_inputs) for block in tree.walk())
 
 
 def _nested(total: sympy.Expr) -> sympy.Expr:
@@ -66,12 +69,13 @@ def _base(factor: sympy.Expr) -> sympy.Expr:
     return factor.base if factor.is_Pow and factor.exp.is_Integer and factor.exp > 0 else factor
 
 
-def _cost(plan: Plan) -> tuple[int, int]:
+def _cost(plan: Plan) -> tuple[bool, int, int]:
     """Tables and turns of the lines both multiply the patches to be integrated."""
     pairs = [block for block in plan.block.walk() if len(block.continuous_inputs) == 2]
     turns = sum(min(_turns(block.expr, s) for s in block.continuous_inputs) for block in pairs)
     size = sum(sympy.count_ops(block.expr) for block in plan.block.walk())
-    return sum(not block.is_discrete for block in plan.block.walk()) + turns, size
+    tables = sum(not block.is_discrete for block in plan.block.walk())
+    return _width(plan.block) > 2, tables + turns, size
 
 
 def _turns(expr: sympy.Expr, symbol: sympy.Symbol) -> int:

@@ -1,0 +1,144 @@
+"""The atoms of a discrete label of three inputs, where one enters at most quadratically.
+
+Along that input the label changes at the roots of its conditions, which have closed forms.
+The roots move smoothly except where they meet or escape, that is, on the zeros of leading
+coefficients, discriminants and resultants. Those curves cut the plane of the other two
+inputs into patches, on each of which two nested integrals converge quickly.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sympy
+from sympy import Expr, Symbol
+
+from derive.analysis import cells
+from derive.language import nodes
+from derive.language.numeric import evaluate
+from derive.origin.levelsets import formulas
+from derive.origin.levelsets.axes import Axis, TabulatedAxis
+from derive.origin.levelsets.bands import bands
+from derive.origin.levelsets.chebyshev import Piecewise
+from derive.origin.levelsets.integration import integrate
+from derive.origin.levelsets.lines import Cutter, Plane
+from derive.origin.numerics.effort import Budget, Declined
+
+_MOST_CELLS = 64
+_MOST_ATOMS = 8
+_TOLERANCE = 3e-14
+
+
+@dataclass(frozen=True)
+class Side:
+    """An input on one of its axes; feature f of the block uses column ``columns[f]``."""
+
+    symbol: Symbol
+    axis: Axis
+    columns: np.ndarray
+
+
+class Solid:
+    """A discrete ``expr`` of three inputs; ``crosswise`` nests the integrals the other way."""
+
+    def __init__(self, expr: Expr, sides: Sequence[Side], budget: Budget, crosswise: bool) -> None:
+        found = cells.split(expr, _MOST_CELLS)
+        values = {cell.value for cell in found}
+        if (
+            expr.has(nodes.Floor)
+            or len(values) > _MOST_ATOMS
+            or any(v.free_symbols for v in values)
+        ):
+            raise Declined("more than two integrals remain")
+        conditions = {
+            -c if c.could_extract_minus_sign() else c for f in found for c in f.conditions
+        }
+        self._expr, self._values, self._budget = expr, sorted(values, key=float), budget
+        self._inner, self._polynomials = _solvable(list(sympy.ordered(conditions)), sides)
+        others = [side for side in sides if side is not self._inner]
+        self._outer, self._middle = others[::-1] if crosswise else others
+
+    def atoms(self) -> list[tuple[Expr, np.ndarray]]:
+        """Each value of the label with its weighted masses."""
+        outer, middle = self._outer, self._middle
+        plane = Plane(outer.axis, middle.axis, outer.symbol, middle.symbol, self._budget)
+        cutter = Cutter(plane, (), sympy.S.Zero, seams=list(sympy.ordered(set(self._seams()))))
+        total = sum(
+            self._patch(band.knots.component(2 * at), band.knots.component(2 * at + 1))
+            for band in bands(cutter)
+            for at in range(len(band.shape))
+        )
+        return list(zip(self._values, np.reshape(total, (len(self._values), -1)), strict=True))
+
+    def _seams(self) -> Iterator[Expr]:
+        axis, symbol = self._inner.axis, self._inner.symbol
+        moving = [polynomial for polynomial in self._polynomials if polynomial.degree() > 0]
+        functions = [polynomial.LC() for polynomial in self._polynomials]
+        functions += [p.discriminant() for p in moving if p.degree() == 2]
+        functions += [p.resultant(q) for p, q in itertools.combinations(moving, 2)]
+        if isinstance(axis, TabulatedAxis):
+            ends = map(sympy.Rational, (axis.span.low, axis.span.high))
+            functions += [p.as_expr().xreplace({symbol: end}) for end in ends for p in moving]
+        for function in (function.as_expr() for function in functions):
+            yield from formulas.factors(function)
+            yield from formulas.singular_factors(function)
+
+    def _patch(self, floor: Piecewise, ceiling: Piecewise) -> np.ndarray:
+        def across(x: np.ndarray, _: np.ndarray) -> np.ndarray:
+            edges = self._middle.axis.edges
+            low, high = (curve(x)[:, 0].clip(edges[0], edges[-1]) for curve in (floor, ceiling))
+            value, density = self._outer.axis.value(x), self._outer.axis.density(x)
+            return integrate(
+                lambda m, rows: self._along(value[rows], density[rows], m),
+                low,
+                np.maximum(high, np.nextafter(low, np.inf)),
+                edges[1:-1],
+                _TOLERANCE,
+            )
+
+        low, high = floor.edges[:1], floor.edges[-1:]
+        return integrate(across, low, high, self._outer.axis.edges[1:-1], _TOLERANCE)[0, :-1]
+
+    def _along(self, outer: np.ndarray, density: np.ndarray, middle: np.ndarray) -> np.ndarray:
+        """The weighted mass of each atom on lines along the inner input, then no error."""
+        axis, columns = self._inner.axis, self._inner.columns
+        point = {self._outer.symbol: outer, self._middle.symbol: self._middle.axis.value(middle)}
+        roots = [axis.parameter(r) for p in self._polynomials for r in _roots(p, point)]
+        ends = [np.full(len(middle), end) for end in axis.edges[[0, -1]]]
+        knots = np.sort(np.nan_to_num([*roots, *ends]).clip(*axis.edges[[0, -1]]), axis=0)
+        self._budget.spend(knots.size * (20 + formulas.cost(self._expr) + len(columns)))
+        inside = axis.value(knots[:-1] + 0.4631 * np.diff(knots, axis=0))
+        labels = evaluate(self._expr, point | {self._inner.symbol: inside})
+        values = np.array(self._values, dtype=float)
+        atom = np.searchsorted((values[1:] + values[:-1]) / 2, labels)
+        steps = np.diff(axis.cumulative(knots.ravel()).reshape(*knots.shape, -1), axis=0)
+        weights = density[:, self._outer.columns]
+        weights = weights * self._middle.axis.density(middle)[:, self._middle.columns]
+        masses = (np.einsum("kn,knf->nf", atom == at, steps) for at in range(len(values)))
+        return np.hstack([*(mass[:, columns] * weights for mass in masses), 0 * weights[:, :1]])
+
+
+def _solvable(conditions: list[Expr], sides: Sequence[Side]) -> tuple[Side, list[sympy.Poly]]:
+    """The input in which the conditions have the fewest roots, and they as polynomials in it."""
+    options = []
+    for side in sides:
+        if all(condition.is_polynomial(side.symbol) for condition in conditions):
+            polynomials = [sympy.Poly(condition, side.symbol) for condition in conditions]
+            if all(polynomial.degree() <= 2 for polynomial in polynomials):
+                options.append((side, polynomials))
+    if not options:
+        raise Declined("no input can be solved for")
+    return min(options, key=lambda option: sum(p.degree() for p in option[1]))
+
+
+def _roots(polynomial: sympy.Poly, point: dict[Symbol, np.ndarray]) -> list[np.ndarray]:
+    """The real roots without cancellation; NaN where there are none."""
+    coefficients = [evaluate(c, point) for c in polynomial.all_coeffs()]
+    if len(coefficients) < 3:
+        return [-constant / coefficients[0] for constant in coefficients[1:]]
+    a, b, c = coefficients
+    half = -(b + np.copysign(np.sqrt(b * b - 4 * a * c), b)) / 2
+    return [half / a, c / half]
