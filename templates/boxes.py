@@ -116,9 +116,10 @@ class Boxes(NamedTuple):
             [((cut - centre) * scale).clip(-1e80, 1e80) for cut in own]
             for own, centre, scale in zip(bounds, mean, scales, strict=True)
         ]
-        error, part = self.at_once(cuts, forms, state.tolerance)
+        error, part = self.at_once(cuts, forms, state)
         index = np.flatnonzero(~(part.error <= state.tolerance / 10))
-        floor = np.exp(3 - pick(state.reach, index) / 2)
+        # Whether a doubtful mass matters to its sample is known only after the first pass.
+        floor = np.exp(3 - pick(state.reach, index) / 2) if state.effort else 0.5
         index = index[error[index] > floor]
         if not len(index):
             return part
@@ -130,14 +131,15 @@ class Boxes(NamedTuple):
         fill(result, index, exact._replace(error=exact.error + left_out / 100))
         return result
 
-    def at_once(self, cuts: Cuts, forms: Array, tolerance: float) -> tuple[Array, Moments]:
+    def at_once(self, cuts: Cuts, forms: Array, state: State) -> tuple[Array, Moments]:
         """The absolute error and the moments, by Plackett's identity."""
         table = np.zeros([len(own) + 1 for own in cuts])
         for cell in self.cells.split():
             table[tuple(map(int, cell))] = 1.0
         correlation = correlation_of(forms)
         blocks, size = blocks_of(correlation), len(cuts[0][0])
-        precision = tolerance * (1e-3 if max(map(len, blocks)) < 5 else 1e-2)
+        is_large = max(map(len, blocks)) > 4
+        precision = state.tolerance * (0.1 if is_large and not state.effort else 1e-3)
         work = max(plackett_work(correlation[block][:, block], precision) for block in blocks)
         if work > MOST_WORK:
             return np.ones(size), nothing(forms.shape[1], size)._replace(error=np.ones(size))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .moments import Array, Index, Moments, pick, pull_back
+from .moments import Array, Index, pick, pull_back, triangular_inverse
 from .steps import State, Step
 
 BULK, LAST_REACH = 16.0, 1e15  # Squared distances, in standard deviations.
@@ -100,14 +100,10 @@ def whiten(V: Array, noise: int) -> tuple[Array, Array]:
         raise ValueError("V must be positive definite") from None
     factor = np.repeat(np.eye(p + noise)[:, :, None], len(V), axis=2)
     factor[:p, :p] = lower
-    inverse = np.zeros((p + noise, p, len(V)))
-    for i in range(p):
-        inverse[i, i] = 1.0
-        inverse[i] = (inverse[i] - (lower[i, :i, None] * inverse[:i]).sum(axis=0)) / lower[i, i]
-    return factor, inverse
+    return factor, triangular_inverse(factor)[:, :p]
 
 
-def sweep(kernel: Kernel, batch: Batch, reach: Array, out: list[Array]) -> None:
+def sweep(kernel: Kernel, batch: Batch, reach: Array, out: list[Array], effort: int = 0) -> None:
     """One pass over a batch, a chunk at a time. `out` gets the fields of Moments, samples first."""
     p, shared = kernel.indices, whiten(batch.V, kernel.noise) if len(batch.V) == 1 else None
     chunks = -(-len(batch.y) // kernel.chunk)
@@ -118,7 +114,7 @@ def sweep(kernel: Kernel, batch: Batch, reach: Array, out: list[Array]) -> None:
         factor, inverse = shared or whiten(V, kernel.noise)
         mean = np.empty((p + kernel.noise, len(y)))
         mean[:p], mean[p:] = omega.T, 0.0
-        state = State((y,), mean, factor, pick(reach, index), kernel.tolerance / 10)
+        state = State((y,), mean, factor, pick(reach, index), kernel.tolerance / 10, effort)
         for whole, values in zip(out, pull_back(kernel.step(state), inverse), strict=False):
             whole[index] = values.T
 
@@ -139,23 +135,30 @@ def settle(kernel: Kernel, batch: Batch, out: list[Array], tails: bool) -> Array
     if not tails:
         log[error > 0.5 if kernel.limit == "rounding" else distance > first] = -np.inf
         return np.zeros(1)
-    unsure = error > kernel.tolerance / 100 if kernel.limit == "rounding" else distance > BULK
-    index = np.flatnonzero(unsure | (log == -np.inf))
+    # An error in a mass of small probability grows in its derivatives, hence the factor of 100.
+    goal = kernel.tolerance / (100 if kernel.limit == "rounding" and kernel.tolerance < 1e-6 else 1)
+    unsure = (error > goal) | (log == -np.inf) | ((distance > BULK) & (kernel.limit != "rounding"))
+    index, effort = np.flatnonzero(unsure), 0
     reach = np.full(len(index), first)
     while len(index):
         needed = np.where(log[index] > -np.inf, distance[index] + margin, np.inf)
-        reach = np.clip(1.05 * needed + 8, reach + 8, 50 * reach)
-        redo(kernel, batch.take(index), reach, fields, index)
-        unsure = (distance[index] + margin > reach) | (log[index] == -np.inf)
-        error[index[unsure]] = log[index[unsure]] > -np.inf
-        index, reach = index[unsure & (reach < LAST_REACH)], reach[unsure & (reach < LAST_REACH)]
+        reach, effort = np.clip(1.05 * needed + 8, reach + 1, 50 * reach), effort + 1
+        redo(kernel, batch, index, reach, fields, effort)
+        short = (distance[index] + margin > reach) | (log[index] == -np.inf)
+        error[index[short]] = log[index[short]] > -np.inf
+        # Only a lattice rule, which states a loose tolerance, gains from more effort.
+        rough = (error[index] > goal) & (goal > 1e-6) & (effort < 3)
+        again = (short | rough) & (reach < LAST_REACH)
+        index, reach = index[again], reach[again]
     return error
 
 
-def redo(kernel: Kernel, batch: Batch, reach: Array, out: list[Array], index: Index) -> None:
-    """Make a pass over `batch`, which holds the samples `index` of the output."""
+def redo(
+    kernel: Kernel, batch: Batch, index: Index, reach: Array, out: list[Array], effort: int
+) -> None:
+    """Make another pass over some samples of a batch."""
     again = [np.empty((len(index), *field.shape[1:])) for field in out]
-    sweep(kernel, batch, reach, again)
+    sweep(kernel, batch.take(index), reach, again, effort)
     for field, values in zip(out, again, strict=True):
         field[index] = values
 
@@ -166,8 +169,7 @@ def rescue(kernel: Kernel, batch: Batch, out: list[Array]) -> None:
         index = np.flatnonzero(out[0] == -np.inf)
         if not len(index):
             return
-        lost = batch.take(index)
-        redo(kernel, lost._replace(y=lost.y * (1 + change)), np.array([200.0]), out, index)
+        redo(kernel, batch._replace(y=batch.y * (1 + change)), index, np.array([200.0]), out, 1)
 
 
 def evaluate(

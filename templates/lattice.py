@@ -6,7 +6,7 @@ tolerance get more points, drawn around the mass that has been found so far.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -14,12 +14,23 @@ import numpy as np
 from scipy import special
 
 from .bands import between
-from .moments import Array, Index, Moments, fill, mix, mix_rows, nothing, outer, pick
+from .moments import (
+    LOG_ROOT_TWO_PI,
+    Array,
+    Index,
+    Moments,
+    fill,
+    mix,
+    mix_rows,
+    nothing,
+    outer,
+    pick,
+)
 from .steps import State, Step
 from .tails import nested_box
 
-COPIES = 8
-LATTICES = ((251, 44), (1021, 331), (4093, 1210), (16381, 3872))  # Points, Korobov multiplier.
+COPIES = 6
+LATTICES = ((127, 24), (509, 209), (2039, 328), (8191, 1716))  # Points, Korobov multiplier.
 
 # The weighted masses of samples at points of the unit cube, given the moments found so far.
 Integrand = Callable[[Index, Array, Moments], Moments]
@@ -38,7 +49,7 @@ def cube_points(dimension: int, level: int, copy: int) -> Array:
 def average(integrand: Integrand, index: Index, points: Array, guide: Moments) -> Moments:
     """The mean of an integrand over points, for some samples."""
     count, result = points.shape[1], nothing(len(guide.first), len(index))
-    length = max(1, 8192 // count)
+    length = max(1, 24576 // count)
     for start in range(0, len(index), length):
         some = index[start : start + length]
         part = integrand(np.tile(some, count), np.repeat(points, len(some), axis=1), guide)
@@ -46,24 +57,40 @@ def average(integrand: Integrand, index: Index, points: Array, guide: Moments) -
     return result._replace(log=result.log - np.log(count))
 
 
+def disagreement(copies: Sequence[Moments], total: Moments) -> Array:
+    """Three standard errors of the mass or of a moment, whichever is worst."""
+    deviations = []
+    for copy in copies:
+        share, gap = np.nan_to_num(np.exp(copy.log - total.log)), copy.first - total.first
+        spread = np.einsum("iin->in", copy.second - total.second) + gap * gap
+        sizes = np.concatenate([total.first, np.einsum("iin->in", total.second)])
+        deviations.append([share, *(share * np.concatenate([gap, spread]) / (1 + np.abs(sizes)))])
+    return 3 * np.sqrt(COPIES) * np.std(deviations, axis=0, ddof=1).max(axis=0)
+
+
 def cubature(integrand: Integrand, dimension: int, state: State) -> Moments:
-    """Integrate over the unit cube, refining the samples whose copies disagree."""
-    result, index = (
-        nothing(len(state.mean), state.size),
-        np.flatnonzero(state.full(state.reach) > 0),
-    )
-    for level in (0, 0, *range(1, len(LATTICES))):
-        if not len(index):
-            break
-        cubes = [cube_points(dimension, level, copy) for copy in range(COPIES)]
-        copies = [average(integrand, index, cube, result) for cube in cubes]
-        total = mix(copies)
-        shares = np.nan_to_num([np.exp(copy.log - total.log) for copy in copies])
-        error = 3 * np.std(shares, axis=0, ddof=1) * np.sqrt(COPIES)
-        fill(result, index, total._replace(log=total.log - np.log(COPIES), error=error))
-        slack = np.exp(np.minimum(total.distance - pick(state.reach, index), 0.0) / 2)
-        index = index[error > np.maximum(5 * state.tolerance, slack)]
-    return result
+    """Integrate over the unit cube, by a rule that grows with each pass.
+
+    A pilot rule first finds roughly where the mass lies.
+    """
+    level, index = min(state.effort, len(LATTICES) - 1), np.arange(state.size)
+    guide = nothing(len(state.mean), state.size)
+    for _ in range(1 + min(level, 2)):
+        guide = average(integrand, index, cube_points(dimension, min(level, 2), COPIES), guide)
+    cubes = [cube_points(dimension, level, copy) for copy in range(COPIES)]
+    copies = [average(integrand, index, cube, guide) for cube in cubes]
+    total = mix(copies)
+    error = total.error + disagreement(copies, total)
+    return total._replace(log=total.log - np.log(COPIES), error=error)
+
+
+def proposals(owner: Index, cube: Array, guide: Moments) -> tuple[Array, Array]:
+    """Whitened points around the mass found so far, and minus the log of their density."""
+    count, normal = len(cube), special.ndtri(cube)
+    widths = np.sqrt(1.3 + np.clip(np.einsum("iin->in", guide.second)[:count], -0.4, 8.0))
+    widths = 1 + (widths[:, owner] - 1) * min(1.0, 4 / count)
+    log = (normal * normal / 2 + np.log(widths)).sum(axis=0) + count * LOG_ROOT_TWO_PI
+    return guide.first[:count, owner] + widths * normal, log
 
 
 class Lattice(NamedTuple):
@@ -76,15 +103,12 @@ class Lattice(NamedTuple):
         count = self.dimension
 
         def integrand(owner: Index, cube: Array, guide: Moments) -> Moments:
-            some, normal = state.take(owner), special.ndtri(cube)
-            widths = np.sqrt(1.3 + np.clip(np.einsum("iin->in", guide.second), -0.5, 8.0))
-            widths = 1 + (widths[:count, owner] - 1) * min(1.0, 4 / count)
-            white = guide.first[:count, owner] + widths * normal
+            some, (white, log) = state.take(owner), proposals(owner, cube, guide)
             square = (white * white).sum(axis=0)
-            log = ((normal * normal).sum(axis=0) - square) / 2 + np.log(widths).sum(axis=0)
+            log -= square / 2 + count * LOG_ROOT_TWO_PI
             mean = some.mean + np.einsum("ij...,j...->i...", some.factor[:, :count], white)
             known, factor = (*some.known, *mean[:count]), some.factor[count:, count:]
-            inner = self.then(State(known, mean[count:], factor, some.reach, some.tolerance))
+            inner = self.then(some._replace(known=known, mean=mean[count:], factor=factor))
             first = np.concatenate([white, np.broadcast_to(inner.first, mean[count:].shape)])
             second = np.zeros((len(mean), len(mean), inner.second.shape[-1]))
             second[count:, count:], second[range(count), range(count)] = inner.second, -1.0

@@ -53,7 +53,7 @@ def pick(array: Array, index: Index | slice) -> Array:
 def fill(target: Moments, index: Index | slice, part: Moments) -> None:
     """Store `part` at some samples of `target`."""
     for whole, values in zip(target, part, strict=True):
-        if isinstance(index, slice) or len(index) < 200:
+        if isinstance(index, slice) or len(index) < 200 or not whole.size:
             whole[..., index] = values
         else:  # NumPy scatters much faster into one row at a time.
             rows = whole.reshape(-1, whole.shape[-1])
@@ -72,6 +72,15 @@ def assemble(parts: Sequence[tuple[Index, Moments]], dimension: int, size: int) 
 def outer(left: Array, right: Array) -> Array:
     """The outer product of two vectors, for each sample."""
     return left[:, None] * right[None]
+
+
+def triangular_inverse(factor: Array) -> Array:
+    """The inverse of a lower triangular matrix, for each sample."""
+    inverse = np.zeros(factor.shape)
+    for i, row in enumerate(factor):
+        inverse[i, i] = 1.0
+        inverse[i] = (inverse[i] - (row[:i, None] * inverse[:i]).sum(axis=0)) / row[i]
+    return inverse
 
 
 def mix(parts: Sequence[Moments]) -> Moments:

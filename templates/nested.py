@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .moments import Array, Index, Moments, pick
+from .moments import Array, Index, Moments, pick, triangular_inverse
 from .quadrature import integrate, ladder
 from .roots import Roots, scan
 from .steps import Formula, State, Step
@@ -21,13 +21,13 @@ def crossing_marks(state: State, surface: Formula) -> list[Array]:
     """
     scale, direction = state.factor[0, 0], state.factor[:, 0] / state.factor[0, 0]
 
-    def along(owner: Index, point: Array) -> tuple[Array, Array, list[Array]]:
+    def along(owner: Index, point: Array) -> tuple[Array, Any, list[Array]]:
         mean, heading = state.mean[:, owner], pick(direction, owner)
         others = mean[1:] + heading[1:] * (point - mean[0])
         value, *gradient = surface(*(pick(v, owner) for v in state.known), point, *others)
         return value, sum(g * h for g, h in zip(gradient, heading, strict=True)), gradient
 
-    roots, turns = scan(lambda owner, point: along(owner, point)[:2], *state.window(), depth=8)
+    roots, turns = scan(lambda owner, point: along(owner, point)[:2], *state.window())
     marks, everyone = [], np.arange(state.size)
     for number, point in enumerate([*roots, *turns]):
         value, slope, gradient = along(everyone, point)
@@ -38,7 +38,7 @@ def crossing_marks(state: State, surface: Formula) -> list[Array]:
         else:
             bend = np.abs(along(everyone, point + 1e-3 * scale)[1] - slope) / (1e-3 * scale)
             width = np.where(np.abs(value) < 8 * spread, np.sqrt(spread / bend), np.inf)
-        marks += ladder(point, state.full(width), scale, rungs=1)
+        marks += ladder(point, state.full(width), scale)
     return marks
 
 
@@ -65,6 +65,5 @@ class Scales(NamedTuple):
     then: Step
 
     def __call__(self, state: State) -> Moments:
-        inverse = np.linalg.inv(state.factor.transpose(2, 0, 1))
-        scales = 1 / np.sqrt(np.einsum("nij,nij->jn", inverse, inverse))
+        scales = 1 / np.sqrt((triangular_inverse(state.factor) ** 2).sum(axis=0))
         return self.then(state._replace(known=(*state.known, *scales)))

@@ -79,7 +79,7 @@ def independent(table: Array, cuts: Cuts) -> Array:
     return result.reshape(len(table), *last.shape[1:])
 
 
-def jump(table: Array, axis: int, cut: int) -> Array:
+def jump(table: Array, axis: int, cut: int) -> Any:
     """The change of the table across one cut of one coordinate."""
     return table.take(cut + 1, axis + 1) - table.take(cut, axis + 1)
 

@@ -6,15 +6,26 @@ very fast, so equally spaced nodes converge geometrically. Every second node giv
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .mellin import centred_product
-from .moments import Array, Index, Moments, fill, mix, mix_groups, nothing, outer, pick
-from .steps import Formula, State, Step, checked_by, fix
+from .moments import (
+    Array,
+    Index,
+    Moments,
+    fill,
+    mix,
+    mix_groups,
+    nothing,
+    outer,
+    pick,
+    triangular_inverse,
+)
+from .steps import Formula, State, Step, allowed_error, as_matrix, checked_by, fix, restrict
 
 MOST_NODES = 640
 Orthants = Sequence[Sequence[int]]
@@ -36,13 +47,14 @@ def log_window(state: State, powers: Array, signs: Array) -> tuple[Array, Array]
 
 def log_step(state: State, powers: Array) -> Array:
     """A step in log|u_1| over which no whitened coordinate moves far enough to hide a peak."""
-    inverse = np.linalg.inv(state.factor.transpose(2, 0, 1))
-    rates = np.sqrt((inverse**2).sum(axis=1)).T * (powers[0] / powers)[:, None]
+    rates = (
+        np.sqrt((triangular_inverse(state.factor) ** 2).sum(axis=0)) * (powers[0] / powers)[:, None]
+    )
     spread = (rates * np.sqrt((state.factor**2).sum(axis=1))).max(axis=0)
     speed = (
         1.3 * ((rates * state.mean) ** 2).sum(axis=0) + spread**2 * np.maximum(state.reach, 56) / 4
     )
-    return 0.62 * (np.log(1e-9) / np.log(state.tolerance)) / np.sqrt(speed)
+    return 0.62 * min(2.0, np.log(1e-9) / np.log(state.tolerance)) / np.sqrt(speed)
 
 
 def buckets(counts: Array) -> Iterator[tuple[int, Index]]:
@@ -159,8 +171,7 @@ def branch(state: State, powers: Array, signs: Array, others: Orthants) -> Momen
     rule = two_factors if len(powers) == 2 else partial(more_factors, orthants=others)
     result = rule(state, powers, signs, ends, counts)
     for _ in range(3):
-        slack = np.exp(np.minimum(result.distance - state.reach + 6, 0.0) / 2)
-        index = np.flatnonzero(result.error > np.maximum(state.tolerance, slack))
+        index = np.flatnonzero(result.error > allowed_error(state, result))
         if not len(index):
             break
         counts[index] = 1.5 * counts[index] + 8
@@ -192,26 +203,31 @@ def product_density(state: State, powers: Array, orthants: Orthants) -> Moments:
 class Product(NamedTuple):
     """The density of a product of positive powers of the shifted coordinates.
 
-    The formula gives the value that the product must take, and the size of its derivative in
-    the label. `general` takes the samples that the rule here cannot settle.
+    The formula gives the value that the product must take, its Jacobian, and the shifts.
+    `general` takes the samples that the rule here cannot settle.
     """
 
     level: Formula
-    shifts: Sequence[float]
     powers: Sequence[float]
     orthants: Orthants
+    rule: Callable[[State, Array, Orthants], Moments]
     general: Step
 
     def __call__(self, state: State) -> Moments:
-        level, stretch = self.level(*state.known)
-        mean, powers = state.mean + np.array(self.shifts)[:, None], np.array(self.powers)
+        level, stretch, shifts = self.level(*state.known)
+        if not (is_defined := np.isfinite(level * stretch + sum(shifts))).all():
+            return restrict(state, is_defined, self.__call__)
+        mean, powers = state.mean + as_matrix([shifts])[0], np.array(self.powers)
         # A label of exactly zero stands for the smallest one that rounding tells from it.
         moved = state._replace(known=(state.full(np.where(level == 0, 1e-16, level)),), mean=mean)
         if not mean.any() and not state.factor[np.tril_indices(len(mean), -1)].any():
             part = centred_product(moved, powers, np.array(self.orthants))
-        elif len(mean) <= 3 and state.reach.min() < 1e4:
-            part = product_density(moved, powers, self.orthants)
+        elif state.reach.min() < 1e4:
+            part = self.rule(moved, powers, self.orthants)
         else:
             return self.general(state)
-        log = part.log + np.where(level == 0, 1e4, np.log(stretch))
-        return checked_by(self.general, state, part._replace(log=log))
+        log = np.fmax(part.log + np.where(level == 0, 1e4, np.log(stretch)), -np.inf)
+        part = part._replace(log=log)
+        if len(mean) > 3:  # Further passes refine a lattice rule; only a failure leaves it.
+            return checked_by(self.general, state, part, slack=np.where(log > 500, 0.0, np.inf))
+        return checked_by(self.general, state, part)

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .moments import Array, Moments, fill, nothing, outer, pull_back
+from .moments import Array, Mask, Moments, fill, nothing, outer, pull_back
 from .steps import Formula, State, Step, as_matrix, checked_by
 
 # The step, the number of nodes and the slope of each contour, in the order they are tried.
 CONTOURS = ((0.1, 56, 0.5), (0.06, 160, 0.5), (0.04, 160, -0.3), (0.04, 200, 0.0), (0.04, 900, 0.3))
 
 
-def quadratic_saddle(squares: Array, linear: Array, level: Array) -> tuple[Array, Array, Array]:
+def quadratic_saddle(squares: Array, linear: Array, level: Array) -> tuple[Array, Array, Mask]:
     """The tilt s that gives sum(squares e^2 + linear e) the mean `level`, and 1 - 2 squares s.
 
     Also returns where no tilt does, because the level is outside the range.
@@ -40,9 +40,10 @@ def contour_sums(
     step, count, slope = contour
     u = step * np.arange(count)[:, None]
     # Far out the integrand is exp(-s (level - vertex)); bend to the side on which that decays.
-    vertex = -np.where(np.abs(squares) > 1e-9, linear**2 / (4 * squares), 0.0).sum(axis=0)
+    # A coordinate far from its own vertex acts as a Gaussian, which decays on either side.
+    vertex = -np.where(linear**2 < 360 * squares**2, linear**2 / (4 * squares), 0.0).sum(axis=0)
     bend = np.copysign(slope, level - vertex) * np.sign(slope)
-    width = np.minimum(2.5, 0.5 / np.abs(squares).max(axis=0))
+    width = np.minimum(1.5, 0.5 / np.abs(squares).max(axis=0))
     s = width * (1j * np.sinh(u) + bend * (np.cosh(u) - 1))
     variances = 1 / (1 - 2 * squares[:, None] * s)
     means = linear[:, None] * s * variances
@@ -50,6 +51,8 @@ def contour_sums(
     logs = np.log(np.abs(variances).prod(axis=0)) + 1j * np.angle(variances).sum(axis=0)
     terms = np.exp(exponent + logs / 2) * width * (np.cosh(u) - 1j * bend * np.sinh(u))
     terms[0] /= 2
+    # Once the integrand is negligible the contour can turn vertical, and adds nothing more.
+    terms[np.logical_or.accumulate(np.abs(terms) < 1e-16, axis=0)] = 0.0
     total = terms.real.sum(axis=0)
     weighted = means * terms
     first = weighted.real.sum(axis=1) / total
@@ -84,7 +87,7 @@ class Quadratic(NamedTuple):
 
     def __call__(self, state: State) -> Moments:
         rows, vector, value = self.form(*state.known)
-        matrix, slope, factor = as_matrix(rows)[:, :, 0], np.array(vector)[:, None], state.factor
+        matrix, slope, factor = as_matrix(rows)[:, :, 0], as_matrix([vector])[0], state.factor
         squares, axes = np.linalg.eigh(factor.T @ matrix @ factor.transpose(2, 0, 1))
         squares = np.where(np.abs(squares) > 1e-16 * np.abs(squares).max(1)[:, None], squares, 0).T
         axes, pull = axes.T, matrix @ state.mean

@@ -74,14 +74,10 @@ class Verdict(NamedTuple):
     second_cut: Array
 
 
-def ladder(centre: Array, width: Array, scale: Array, rungs: int = 12) -> list[Array]:
-    """Panel ends at growing distances around a feature much narrower than the Gaussian."""
-    marks = [np.where(width < scale / 4, centre, np.nan)]
-    for rung in range(rungs):
-        offset = 8 * 12.0**rung * width
-        offset = np.where(offset < 2 * scale, offset, np.nan)
-        marks += [centre - offset, centre + offset]
-    return [mark for mark in marks if np.isfinite(mark).any()]
+def ladder(centre: Array, width: Array, scale: Array) -> list[Array]:
+    """Panel ends at and around a feature that is much narrower than the Gaussian."""
+    offset = np.where(width < scale / 20, 8 * width, np.nan)
+    return [centre + side * offset for side in (-1, 0, 1)] if np.isfinite(offset).any() else []
 
 
 def first_panels(
@@ -133,7 +129,7 @@ def measure(state: State, then: Step, panels: Panels, rule: Rule) -> tuple[Momen
     steep &= nearest < state.full(state.reach)[panels.owner]
     hidden = np.where(steep, logs[top, column] + rise + np.log(width), -np.inf)
     zoom = steep & ((logs > logs[top, column] - 10).sum(axis=0) < 4)
-    halves = panels.low + width * np.array([0.5, 0.25, 0.75, 0.5])[panels.kind]
+    halves = panels.low + width * np.array([0.5, 0.125, 0.875, 0.5])[panels.kind]
     before = np.where(top > 2, points[np.maximum(top - 2, 0), column], panels.low)
     after = np.where(top < count - 3, points[np.minimum(top + 2, count - 1), column], panels.high)
     cuts = np.where(zoom, before, halves), np.where(zoom, after, halves)

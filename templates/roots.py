@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .moments import Array, Index, pick
+from .moments import Array, Index, Mask, pick
 from .steps import Formula, State
 
 # The value and the slope of a function at points, each of which belongs to one sample.
@@ -19,6 +19,7 @@ Roots = Callable[[State, Window], Sequence[tuple[Any, Any]]]
 
 
 MOST_TURNS = 2000
+DEPTH = 40  # How often an interval may be halved; only those at a pole or an edge get this far.
 
 
 class Explicit(NamedTuple):
@@ -107,7 +108,16 @@ def sample(curve: Curve, owner: Index, point: Array) -> Array:
     return np.array(np.broadcast_arrays(point, *curve(owner, point)))
 
 
-def simple_pieces(curve: Curve, low: Array, high: Array, depth: int) -> tuple[Index, Array, Array]:
+def halves(
+    owner: Index, left: Array, middle: Array, right: Array, keep: Mask
+) -> tuple[Index, Array, Array]:
+    """Both halves of the intervals to keep."""
+    index = np.flatnonzero(keep)
+    ends = np.concatenate([end.take(index, axis=1) for end in (left, middle, right)], axis=1)
+    return np.tile(owner[index], 2), ends[:, : 2 * len(index)], ends[:, len(index) :]
+
+
+def simple_pieces(curve: Curve, low: Array, high: Array) -> tuple[Index, Array, Array]:
     """Halve intervals until a cubic describes each, with at most one turn.
 
     Returns each interval's sample and its two ends. Intervals well away from zero are dropped.
@@ -116,8 +126,8 @@ def simple_pieces(curve: Curve, low: Array, high: Array, depth: int) -> tuple[In
     grid = low + (high - low) * (np.linspace(0, 1, count + 1) ** 1.03)[:, None]
     samples = sample(curve, np.tile(np.arange(size), count + 1), grid.ravel())
     owner, left, right = np.tile(np.arange(size), count), samples[:, :-size], samples[:, size:]
-    found = []
-    for level in range(depth + 1):
+    found: list[tuple[Index, Array, Array]] = []
+    for level in range(DEPTH + 1):
         middle, width = sample(curve, owner, (left[0] + right[0]) / 2), right[0] - left[0]
         rise, bend = right[1] - left[1], width * (left[2] - right[2])
         miss = np.abs((left[1] + right[1]) / 2 + bend / 8 - middle[1])
@@ -131,12 +141,9 @@ def simple_pieces(curve: Curve, low: Array, high: Array, depth: int) -> tuple[In
         clear = np.abs(values).min(axis=0) > 30 * (steepest + miss)
         clear |= ~np.isfinite(values).any(axis=0)
         # Many rough intervals at a fine level mean that rounding, not the function, is rough.
-        plain |= (level == depth) | (np.bincount(owner)[owner] > (24 if level > 8 else 1000))
-        for index, parts in ((plain & ~clear, found), (~plain & ~clear, rest := [])):
-            lefts = np.concatenate([left[:, index], middle[:, index]], axis=1)
-            rights = np.concatenate([middle[:, index], right[:, index]], axis=1)
-            parts.append((np.tile(owner[index], 2), lefts, rights))
-        owner, left, right = rest[0]
+        plain |= (level == DEPTH) | (np.bincount(owner)[owner] > (24 if level > 8 else 1000))
+        found.append(halves(owner, left, middle, right, plain & ~clear))
+        owner, left, right = halves(owner, left, middle, right, ~plain & ~clear)
         if not len(owner):
             break
     owners, starts, ends = (np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True))
@@ -164,9 +171,9 @@ def by_sample(owner: Index, values: Array, size: int) -> Array:
     return table
 
 
-def scan(curve: Curve, low: Array, high: Array, depth: int = 44) -> tuple[Array, Array]:
+def scan(curve: Curve, low: Array, high: Array) -> tuple[Array, Array]:
     """All the roots of a function in each sample's window, and its turns that are near zero."""
-    owner, left, right = simple_pieces(curve, low, high, depth)
+    owner, left, right = simple_pieces(curve, low, high)
     bent = np.flatnonzero((left[2] > 0) != (right[2] > 0))
     turns = find_turns(curve, owner[bent], left[:, bent], right[:, bent])
     turn_table = by_sample(owner[bent], turns[0], len(low))

@@ -148,7 +148,7 @@ def widened(part: Moments) -> Moments:
 
 
 class Level(NamedTuple):
-    """Go on with the whole values, nearest to some roots, that the floor of an argument may have."""
+    """Go on with the whole numbers nearest to some roots, as the values of a floor."""
 
     roots: Formula
     then: Step

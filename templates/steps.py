@@ -37,7 +37,7 @@ class State(NamedTuple):
     """The free coordinates, N(mean, factor @ factor.T) with a lower triangular factor.
 
     Mass at a squared distance beyond `reach`, in standard deviations, may be left out.
-    `tolerance` is the relative error that is asked for.
+    `tolerance` is the relative error that is asked for, and `effort` counts the earlier passes.
     """
 
     known: tuple[Array, ...]
@@ -45,6 +45,7 @@ class State(NamedTuple):
     factor: Array
     reach: Array
     tolerance: float
+    effort: int
 
     @property
     def size(self) -> int:
@@ -55,7 +56,7 @@ class State(NamedTuple):
         """The state of some samples, which may repeat."""
         known = tuple(pick(value, index) for value in self.known)
         mean, factor = self.mean.take(index, axis=1), pick(self.factor, index)
-        return State(known, mean, factor, pick(self.reach, index), self.tolerance)
+        return State(known, mean, factor, pick(self.reach, index), self.tolerance, self.effort)
 
     def full(self, value: Any) -> Array:
         """A formula's value for each sample, even if it is a constant."""
@@ -101,7 +102,8 @@ def fix(state: State, value: Array, then: Step | None) -> Moments:
     if then is None and dimension == 1:
         return Moments(log, score[None], FIXED, square if state.reach[0] < np.inf else ZERO)
     mean = state.mean[1:] + factor[1:, 0] * score
-    rest = State((*state.known, value), mean, factor[1:, 1:], state.reach - square, state.tolerance)
+    known, reach = (*state.known, value), state.reach - square
+    rest = State(known, mean, factor[1:, 1:], reach, state.tolerance, state.effort)
     step = then or everything
     inner = step(rest) if lost is None else restrict(rest, ~lost, step)
     first = np.empty((dimension, state.size))
@@ -153,7 +155,7 @@ def triangulate(forms: Array) -> tuple[Array, Array]:
 def project(state: State, rows: Array, then: Step) -> Moments:
     """Run a step on the independent linear forms rows @ x."""
     if not np.isfinite(rows).all():
-        finite = np.isfinite(rows).all(axis=(0, 1))
+        finite = np.isfinite(rows.sum(axis=(0, 1)))
         return restrict(state, finite, lambda kept: project(kept, rows[:, :, finite], then))
     mean, forms = linear_forms(state, rows)
     factor, basis = triangulate(forms)
@@ -212,9 +214,16 @@ class Weight(NamedTuple):
         return part._replace(log=part.log + log, distance=part.distance + cost)
 
 
-def checked_by(general: Step, state: State, part: Moments) -> Moments:
+def allowed_error(state: State, part: Moments) -> Array:
+    """The relative error that a mass may have: more, the nearer it is to the edge of reach."""
+    return np.maximum(
+        state.tolerance, np.exp(((part.distance - state.reach) / 2 + 3).clip(-90, -2))
+    )
+
+
+def checked_by(general: Step, state: State, part: Moments, slack: Any = 0.0) -> Moments:
     """Return the result of a fast rule, with the samples that it missed done by a general step."""
-    index = np.flatnonzero(~(part.error <= 3 * state.tolerance))
+    index = np.flatnonzero(~(part.error <= 3 * allowed_error(state, part) + slack))
     if not len(index):
         return part
     result = nothing(len(state.mean), state.size)

@@ -21,7 +21,7 @@ def nested_box(state: State, low: Array, high: Array) -> Moments:
             bounds[1:], state.mean[1:], slopes, spreads, strict=True
         ):
             centre = state.mean[0] + (bound - mean) / slope
-            marks += ladder(centre, state.full(np.abs(spread / slope)), factor[0, 0], rungs=1)
+            marks += ladder(centre, state.full(np.abs(spread / slope)), factor[0, 0])
 
     def rest(inner: State) -> Moments:
         lows, highs = inner.known[:count], inner.known[count : 2 * count]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import sympy
 from sympy import Expr, S
 
-from derive.channel import guards, regions
+from derive.channel import families, guards, regions
 from derive.channel.algebra import involved, linear_parts, singular_bases
 from derive.channel.functions import LogOf
 from derive.channel.inversion import invert, root_finder
@@ -28,9 +28,10 @@ def build(problem: Problem, outer: int) -> Built:
         log = problem.formula("log_weight", _logarithm(problem.weight))
         return Built(call("Weight", log, inner.step), inner.guards)
     if outer > MOST_NESTED:
-        return Built(call("Lattice", outer, build(problem.fixing(problem.free[:outer]), 0).step))
+        inner = build(problem.fixing(problem.free[:outer]), 0)
+        return families.improved(problem, Built(call("Lattice", outer, inner.step)))
     if outer:
-        return _integrate(problem, outer)
+        return families.improved(problem, _integrate(problem, outer))
     if problem.value is None:
         return regions.region(problem)
     if involved([problem.value], problem.free) == problem.free[:1]:
@@ -76,8 +77,7 @@ def _integrate(problem: Problem, outer: int) -> Built:
         for surface in surfaces
         if surface.free_symbols & later
     )
-    is_nested = any(known.name[0] in "uzx" for known in problem.known)
-    passed = guards.past_integral(found, symbol) if is_nested else ()
+    passed = guards.past_integral(found, symbol) if problem.is_inner else ()
     return Built(call("Integrate", breaks, jets, inner.step), passed)
 
 

@@ -16,7 +16,7 @@ from derive.channel.coordinates import Row
 from derive.channel.inversion import invert, root_finder
 from derive.channel.ordering import Outer, at_root, fewest_outer, on_plane
 from derive.channel.problem import Problem
-from derive.channel.program import Call, added, call
+from derive.channel.program import Built, Call, added, call
 
 _MOST_CHARTS = 8
 
@@ -110,9 +110,8 @@ def _assemble(original: Problem, choice: _Choice) -> Call:
         weight = problem.weight * squares[solved] / sympy.Add(*squares.values())
         charts.append(_ordered(scaled, replace(scaled, weight=weight), axes, outer, solved))
     rows = tuple(choice.rows[symbol] for symbol in problem.free)
-    return coordinates.framed(
-        original, rows, families.improved(problem, call("Scales", added(charts)))
-    )
+    built = families.improved(problem, Built(call("Scales", added(charts))))
+    return coordinates.framed(original, rows, built.step)
 
 
 def _ordered(
@@ -127,5 +126,4 @@ def _ordered(
     order = tuple(dict.fromkeys((*outer, *([solved] if solved else equation), *problem.free)))
     problem = replace(problem, free=order)
     step = build(problem, len(outer)).step
-    step = families.improved(problem, step) if outer else step
     return coordinates.framed(original, tuple(rows[symbol] for symbol in order), step)

@@ -14,55 +14,69 @@ from sympy import Expr, S, Symbol
 from derive.analysis.polynomials import is_small
 from derive.channel.algebra import degree, linear_parts
 from derive.channel.problem import Problem
-from derive.channel.program import Call, call
-from derive.language.nodes import constant_sign
+from derive.channel.program import Built, Call, call
+from derive.language.nodes import Absolute, constant_sign
 
 _MOST_FACTORS = 10
 
 
-def improved(problem: Problem, general: Call) -> Call:
+def improved(problem: Problem, general: Built) -> Built:
     """Return a faster step than `general` for a problem in the same coordinates, if any."""
     value = problem.value
-    if value is None or problem.weight != 1 or value.free_symbols != set(problem.free):
+    if value is None or problem.weight != 1 or not value.free_symbols >= set(problem.free):
         return general
     return _product(problem, value, general) or _quadratic(problem, value, general) or general
 
 
 def _shifted(expr: Expr, problem: Problem) -> tuple[Symbol, Expr, Expr] | None:
-    """Return (u, slope, shift) if `expr` is slope * (u + shift) with constant slope and shift."""
+    """Return (u, slope, shift) if `expr` is slope * (u + shift) with a constant slope."""
     parts = linear_parts(expr, problem.free)
-    if parts is None or len(expr.free_symbols) != 1 or not parts[0]:
+    if parts is None or len(parts[0]) != 1:
         return None
     ((symbol, slope),) = parts[0].items()
-    return symbol, slope, parts[1] / slope
+    return (symbol, slope, parts[1] / slope) if slope.is_number else None
 
 
-def _product(problem: Problem, value: Expr, general: Call) -> Call | None:
+def _as_product(problem: Problem, value: Expr) -> tuple[Expr, Expr, Expr]:
+    """Write `value` as constant + scale * rest, where the rest is a product if it can be."""
     constant, rest = value.as_independent(*problem.free, as_Add=True)
+    if len(problem.free) == 2 and all(degree(value, {symbol}) == 1 for symbol in problem.free):
+        (u, v), origin = problem.free, dict.fromkeys(problem.free, S.Zero)
+        a, b, c, d = (
+            e.xreplace(origin) for e in (value.diff(u, v), *map(value.diff, (u, v)), value)
+        )
+        if a != 0 and (a.is_number or ((b / a).is_number and (c / a).is_number)):
+            return d - b * c / a, a, (u + c / a) * (v + b / a)
     if rest.is_Add and degree(rest, problem.free) < math.inf and is_small(rest):
         rest = sympy.factor(rest)
-    scale, rest = rest.as_independent(*problem.free, as_Add=False)
+    return constant, *rest.as_independent(*problem.free, as_Add=False)
+
+
+def _product(problem: Problem, value: Expr, general: Built) -> Built | None:
+    constant, scale, rest = _as_product(problem, value)
     factors: dict[Symbol, tuple[Expr, Expr, Expr]] = {}
     for base, power in (factor.as_base_exp() for factor in sympy.Mul.make_args(rest)):
         form = _shifted(base, problem)
         if form is None or form[0] in factors or not (power.is_number and power > 0):
             return None
         factors[form[0]] = (*form[1:], power)
-    if not 2 <= len(factors) <= _MOST_FACTORS:
+    if not 2 <= len(factors) == len(problem.free) <= _MOST_FACTORS:
         return None
     slopes, shifts, powers = zip(*(factors[symbol] for symbol in problem.free), strict=True)
-    if (allowed := _allowed_signs(problem, shifts)) is None:
-        return None
     orthants = []
-    for signs in allowed:
+    for signs in _allowed_signs(problem, shifts) or ():
         sides = zip(signs, slopes, powers, strict=True)
         flips = [power for sign, slope, power in sides if sign != constant_sign(slope)]
         if all(power.is_Integer for power in flips):
             orthants.append((*signs, -1 if sum(flips) % 2 else 1))
+    if not orthants:
+        return None
     scale *= sympy.Mul(*(abs(slope) ** power for slope, power in zip(slopes, powers, strict=True)))
-    level = problem.formula("level", ((problem.target - constant) / scale, 1 / abs(scale)))
-    numbers = (tuple(map(float, entries)) for entries in (shifts, powers))
-    return call("Product", level, *numbers, tuple(orthants), general) if orthants else None
+    body = (problem.target - constant) / scale, 1 / Absolute(scale), shifts
+    numbers = tuple(map(float, powers)), tuple(orthants)
+    rule = Call("product_density" if len(powers) <= 3 else "long_product")
+    step = call("Product", problem.formula("level", body), *numbers, rule, general.step)
+    return Built(step, (problem.target - constant, scale))
 
 
 def _allowed_signs(problem: Problem, shifts: tuple[Expr, ...]) -> list[tuple[int, ...]] | None:
@@ -80,7 +94,7 @@ def _allowed_signs(problem: Problem, shifts: tuple[Expr, ...]) -> list[tuple[int
     ]
 
 
-def _quadratic(problem: Problem, value: Expr, general: Call) -> Call | None:
+def _quadratic(problem: Problem, value: Expr, general: Built) -> Built | None:
     if problem.conditions or degree(value, problem.free) != 2:
         return None
     origin = dict.fromkeys(problem.free, S.Zero)
@@ -88,4 +102,6 @@ def _quadratic(problem: Problem, value: Expr, general: Call) -> Call | None:
     parts = [linear_parts(entry, problem.free) or ({}, S.Zero) for entry in gradient]
     matrix = tuple(tuple(row.get(s, S.Zero) / 2 for s in problem.free) for row, _ in parts)
     body = matrix, tuple(rest for _, rest in parts), problem.target - value.xreplace(origin)
-    return call("Quadratic", problem.formula("form", body), general)
+    if not all(entry.is_number for row in matrix for entry in row):
+        return None
+    return Built(call("Quadratic", problem.formula("form", body), general.step), general.guards)

@@ -29,6 +29,7 @@ class Problem:
     weight: Expr = S.One
     value: Expr | None = None
     target: Expr = S.Zero
+    is_inner: bool = False  # Whether a coordinate has been fixed already.
 
     @property
     def expressions(self) -> tuple[Expr, ...]:
@@ -47,7 +48,7 @@ class Problem:
         """Return the problem with `symbols` known."""
         fixed = tuple(symbols)
         free = tuple(symbol for symbol in self.free if symbol not in fixed)
-        return replace(self, known=self.known + fixed, free=free)
+        return replace(self, known=self.known + fixed, free=free, is_inner=True)
 
     def mapped(self, change: Callable[[Expr], Expr]) -> Problem:
         """Return the problem with each of its expressions changed."""

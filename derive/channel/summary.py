@@ -6,7 +6,7 @@ from derive.channel.program import Call
 
 EXACT_TOLERANCE = 1e-8
 BOX_TOLERANCE = 1e-3
-LATTICE_TOLERANCE = 1e-2
+LATTICE_TOLERANCE = 5e-2
 
 _WORDS = {
     "Relabel": "undo the outer map, branch by branch",
@@ -27,7 +27,7 @@ _WORDS = {
 # Each routine's own cost, and how many times it runs the steps below it.
 _COSTS = {
     "Integrate": (1500, 400),
-    "Lattice": (4000, 4000),
+    "Lattice": (10_000, 2000),
     "Levels": (20, 20),
     "Relabel": (2, 2),
     "Solve": (2, 2),
@@ -52,6 +52,13 @@ def _names(program: Call) -> set[str]:
     return {step.name for step in program.walk()}
 
 
+def _leading(step: Call) -> set[str]:
+    """Return the kinds of the outermost numerical integrals."""
+    if step.name in ("Integrate", "Lattice", "Product", "Quadratic"):
+        return {step.name}
+    return {name for child in step.children() for name in _leading(child)}
+
+
 def limit(program: Call) -> str:
     """Return what can call for a further pass over a sample: a window, rounding or nothing."""
     names = _names(program)
@@ -65,8 +72,8 @@ def cost(step: Call) -> int:
     below = [cost(child) for child in step.children()]
     if step.name == "Boxes" and step.arguments:
         return int(20 * 6 ** (min(len(step.arguments[0].body[0]), 5) - 2))
-    if step.name == "Product" and step.arguments and len(step.arguments[2]) <= 3:
-        return 250 if len(step.arguments[2]) == 2 else 15_000
+    if step.name == "Product" and step.arguments:
+        return {2: 250, 3: 15_000}.get(len(step.arguments[1]), 100_000)
     if step.name == "Quadratic" and step.arguments:
         return 500 * len(step.arguments[0].body[1])
     if step.name in ("Labels", "Require"):
@@ -94,9 +101,10 @@ def tolerance(program: Call) -> float:
 def method(program: Call) -> str:
     """Return a few words on how the kernel is computed."""
     names, depth = _names(program), integrals(program)
-    if "Quadratic" in names:
+    leading = _leading(program)
+    if leading == {"Quadratic"}:
         return "a contour integral of the Laplace transform"
-    if "Product" in names and "Lattice" not in names:
+    if leading == {"Product"} and "Lattice" not in names:
         return "the trapezoid rule in logarithmic coordinates"
     if "Lattice" in names:
         return f"a lattice rule over {depth} coordinates"
@@ -112,7 +120,7 @@ def accuracy(program: Call) -> str:
     names, text = _names(program), f"{tolerance(program):.0e}".replace("e-0", "e-")
     if "large_box" in names and "Lattice" not in names:
         text += ", and 1e-8 where V is diagonal and the forms are coordinates"
-    if "Lattice" in names and names & {"Product", "Quadratic"}:
+    if "Lattice" in names and _leading(program) <= {"Product", "Quadratic"}:
         text += ", and 1e-8 at the origin"
     if limit(program) != "none":
         text += "; a sample whose error estimate is larger raises an AccuracyWarning"
@@ -127,8 +135,8 @@ def steps(program: Call) -> tuple[str, ...]:
             words = dict.fromkeys(_WORDS[s.name] for s in piece.walk() if s.name in _WORDS)
             kinds.setdefault("; ".join(words) or "a constant probability", []).append(piece.note)
     lines = []
-    for words, notes in kinds.items():
+    for actions, notes in kinds.items():
         distinct = list(dict.fromkeys(notes))
         more = f" and {len(distinct) - 4} more" if len(distinct) > 4 else ""
-        lines.append(f"Where {', '.join(distinct[:4])}{more}: {words}.")
+        lines.append(f"Where {', '.join(distinct[:4])}{more}: {actions}.")
     return tuple(lines)

@@ -26,6 +26,7 @@ FILES = (
     "lattice",
     "mellin",
     "products",
+    "long_products",
     "quadratic",
 )
 

@@ -108,7 +108,7 @@ class Printer:
         if expr.is_Mul or (expr.is_Pow and expr.exp.is_number and expr.exp < 0):
             return self._product(expr)
         if expr.is_Pow or isinstance(expr, functions.Power):
-            return self._power(*expr.args, guarded=not expr.is_Pow)
+            return self._power(expr.args[0], expr.args[1], guarded=not expr.is_Pow)
         return self._call(expr), _ATOM
 
     def _chain(self, first: str, rest: Iterable[tuple[str, str]]) -> str:

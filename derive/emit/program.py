@@ -22,7 +22,7 @@ _DESCRIPTIONS = {
     "form": "The matrix and the vector of a quadratic form, and the value that it must take.",
     "frame": "The new coordinates, as rows.",
     "label_formula": "The link itself.",
-    "level": "The value that the product must take, and its Jacobian.",
+    "level": "The value that the product must take, its Jacobian, and the shifts.",
     "levels": "Where the link, with its floor taken as continuous, equals the label.",
     "log_weight": "The logarithm of a probability, or of a chart's share.",
     "monotone": "A function to invert numerically, and its slope.",

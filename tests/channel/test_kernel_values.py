@@ -1,0 +1,129 @@
+"""Kernels against values that were computed in other ways."""
+
+import json
+from itertools import product
+from pathlib import Path
+
+import mpmath
+import numpy as np
+import pytest
+from kernel_tools import covariance, draw, error, from_points, gauss_nodes, module_of
+from scipy import special
+
+POINTS = json.loads((Path(__file__).parents[1] / "data" / "kernels.json").read_text())
+
+
+def is_cut_short(point):
+    """Two recorded tail points lack about 1e-8 of their mass, which lies nine deviations out."""
+    links = ("sign(z1*z2*z3)", "sign(z1)+sign(z2)+sign(z3)")
+    return point["link"] in links and point["regime"] == "tail"
+
+
+def label(point):
+    return f"{point['link']}-{point['regime']}"
+
+
+@pytest.mark.parametrize("point", [p for p in POINTS if not is_cut_short(p)], ids=label)
+def test_recorded_points(point):
+    got = module_of(point["link"]).channel(point["y"], point["omega"], point["V"])
+    assert error(got, (point["log_z"], point["g"], point["dg"]), np.array(point["V"])) < 1e-8
+
+
+@pytest.mark.parametrize("point", [p for p in POINTS if is_cut_short(p)], ids=label)
+def test_orthant_tails_against_a_dense_grid(point):
+    module, omega, V = module_of(point["link"]), np.array(point["omega"]), np.array(point["V"])
+    nodes, logs = gauss_nodes(np.array([0, 0.05, 0.15, *np.linspace(0.4, 3.7, 7)]), 12)
+    grid = np.stack(np.meshgrid(nodes, nodes, nodes), axis=-1).reshape(-1, 3)
+    weights = sum(np.meshgrid(logs, logs, logs)).ravel()
+    octants = [s for s in product((-1, 1), repeat=3) if module.link(s) == point["y"]]
+    points = np.concatenate([grid * signs for signs in octants])
+    want = from_points(points, np.tile(weights, len(octants)), omega, V)
+    got = module.channel(point["y"], omega, V)
+    assert error(got, want, V) < 1e-8
+    assert got[0] == pytest.approx(point["log_z"], abs=1e-7)
+
+
+# Given z1 = t, and given z2 = t: the other coordinate, and the link's slope in it.
+CURVES = {
+    "z1*z2": (lambda t, y: (y / t, t), lambda t, y: (y / t, t)),
+    "z1/z2": (lambda t, y: (t / y, y * y / t), lambda t, y: (y * t, 1 / t)),
+    "z1+z2**3": (
+        lambda t, y: (np.cbrt(y - t), 3 * np.cbrt(y - t) ** 2),
+        lambda t, y: (y - t**3, np.ones_like(t)),
+    ),
+}
+
+
+@pytest.mark.parametrize("text", CURVES)
+@pytest.mark.parametrize("deviations", [(0.8, 0.6), (1e-4, 1e-4), (1e-4, 1.0), (1.0, 1e-4)])
+@pytest.mark.parametrize("spread", [1, 8])
+def test_curves_against_a_dense_rule(text, deviations, spread):
+    module, V = module_of(text), covariance(deviations)
+    for y, omega in zip(*draw(module, V, 2, spread), strict=True):
+        axis = int(deviations[1] <= deviations[0])  # Along the narrower one there is no peak.
+        t, logs = gauss_nodes(omega[axis] + deviations[axis] * np.linspace(-30, 30, 10_001), 8)
+        other, slope = CURVES[text][axis](t, y)
+        points = np.stack([other, t] if axis else [t, other], axis=1)
+        want = from_points(points, logs - np.log(np.abs(slope)), omega, V)
+        assert error(module.channel(y, omega, V), want, V) < 1e-8
+
+
+@pytest.mark.parametrize("power", [2, 4])
+@pytest.mark.parametrize("deviations", [(0.8, 0.6), (1e-3, 1e-3), (1e-3, 1.0)])
+def test_closed_curves_in_polar_coordinates(power, deviations):
+    module, V = module_of(f"z1**{power}+z2**{power}"), covariance(deviations)
+    angles = 2 * np.pi * np.arange(200_000) / 200_000
+    rays = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    for y, omega in zip(*draw(module, V, 3), strict=True):
+        radius = (y / np.power(rays**2, power // 2).sum(axis=1)) ** (1 / power)
+        logs = np.log(radius**2 / (power * y) * 2 * np.pi / len(angles))
+        want = from_points(radius[:, None] * rays, logs, omega, V)
+        assert error(module.channel(y, omega, V), want, V) < 1e-8
+
+
+@pytest.mark.parametrize("text", ["z1*z2*z3", "z1**2+z2**2-z3**2", "z1*z2+xi/50", "z1**2*z2**3"])
+@pytest.mark.parametrize("deviations", [(0.8, 0.6, 1.0), (1e-4, 1e-4, 1e-4), (1.0, 0.05, 0.5)])
+def test_fast_rules_agree_with_general_quadrature(text, deviations, monkeypatch):
+    module = module_of(text)
+    V = covariance(deviations[: module.P])
+    y, omega = draw(module, V, 3, spread=2)
+    fast = module.channel(y, omega, V)
+    monkeypatch.setattr(module, "checked_by", lambda general, state, part: general(state))
+    assert error(fast, module.channel(y, omega, V), V) < 1e-8
+
+
+@pytest.mark.parametrize("y", [1e-12, -0.3, 4.0, 800.0, 1e7, 1e30])
+def test_bessel_forms_at_the_origin(y):
+    module, size = module_of("z1*z2"), abs(y)
+    ratio = float(mpmath.besselk(1, size) / mpmath.besselk(0, size))
+    dg = [[size * ratio - 1, y], [y, size * ratio - 1]]
+    want = float(mpmath.log(mpmath.besselk(0, size) / mpmath.pi)), [0, 0], dg
+    assert error(module.channel(y), want, np.eye(2)) < 1e-9
+
+
+@pytest.mark.parametrize("p", [3, 5])
+@pytest.mark.parametrize("y", [1e-6, -1.0, 300.0])
+def test_meijer_forms_at_the_origin(p, y):
+    module, x = module_of("*".join(f"z{i + 1}" for i in range(p))), mpmath.mpf(y) ** 2 / 2**p
+    plain, raised = (mpmath.meijerg([[], []], [[0] * (p - 1) + [b], []], x) for b in (0, 1))
+    log = float(mpmath.log(plain) - p * mpmath.log(2 * mpmath.pi) / 2)
+    want = log, np.zeros(p), float(2 * raised / plain - 1) * np.eye(p)
+    assert error(module.channel(y), want, np.eye(p)) < 1e-9
+
+
+@pytest.mark.parametrize("p", [2, 3, 6])
+@pytest.mark.parametrize("y", [1e-9, 0.7, 50.0, 1e9])
+def test_chi_square_at_the_origin(p, y):
+    module = module_of("+".join(f"z{i + 1}**2" for i in range(p)))
+    log = (p / 2 - 1) * np.log(y) - y / 2 - p / 2 * np.log(2) - special.gammaln(p / 2)
+    assert error(module.channel(y), (log, np.zeros(p), (y / p - 1) * np.eye(p)), np.eye(p)) < 1e-8
+
+
+def test_equicorrelated_orthant_in_many_forms():
+    """With a common factor, an orthant is a single integral."""
+    for p, tolerance in ((4, 1e-8), (6, 1e-3)):
+        module = module_of("*".join(f"step(z{i + 1})" for i in range(p)))
+        omega, (t, logs) = np.linspace(-1, 1, p), gauss_nodes(np.linspace(-9, 9, 40))
+        logs += special.log_ndtr(np.sqrt(2) * omega[:, None] + t).sum(axis=0) - t * t / 2
+        want = special.logsumexp(logs) - np.log(2 * np.pi) / 2
+        assert module.log_z_out(1, omega, (np.eye(p) + 1) / 2) == pytest.approx(want, abs=tolerance)
