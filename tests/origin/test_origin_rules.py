@@ -45,6 +45,8 @@ EXAMPLES = [
     (polyhedra.slanted_steps, "argmax(z1,2*z2,z1+z3)"),
     (dependence.factor_signs, "z1**2+sign(z1*z2)"),
     (composition.outer_map, "clip(z1*z2,-1,1/2)"),
+    (composition.threshold_of_pair, "sign(abs(z1**2-exp(z2))-1/2)"),
+    (composition.threshold_of_pair, "step(tanh(z1)*(z2**2-1)-1/4)"),
     (linear.gaussian_given_one, "z1*z2+z1**2+xi"),
     (composition.independent_sum, "abs(z1)+relu(z2)+sign(z3)"),
     (composition.independent_product, "tanh(z1)*relu(z2-1)"),

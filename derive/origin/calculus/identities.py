@@ -32,6 +32,10 @@ def _grows(rate: sympy.Expr) -> bool:
     return not rate.free_symbols and compare(rate) > 0
 
 
+def _negative(end: sympy.Expr) -> bool:
+    return not end.free_symbols and compare(end) < 0
+
+
 def _counts(power: sympy.Expr) -> bool:
     return bool(power.is_Integer and 0 <= power <= LARGEST_POWER)
 
@@ -89,7 +93,8 @@ def incomplete_gamma(term: Term, lo: sympy.Expr, hi: sympy.Expr) -> sympy.Expr |
     *lower, rate = term.rates
     if term.rest != 1 or not lower or any(lower) or _grows(rate) or not term.power > -1:
         return None
-    if lo.free_symbols or compare(lo) < 0 or (rate.free_symbols and (lo, hi) != (0, oo)):
+    unsigned = bool(lo.free_symbols) and term.power.is_Integer
+    if unsigned or _negative(lo) or (rate.free_symbols and (lo, hi) != (0, oo)):
         return None
     shape = (term.power + 1) / len(lower)
 
@@ -186,7 +191,7 @@ def meijer_band(term: Term, lo: sympy.Expr, hi: sympy.Expr) -> sympy.Expr | None
     else:
         return None
     (c, k), slope = x.as_coeff_exponent(T), argument.as_coeff_exponent(T)[0]
-    if len(term.rates) > 1 or c.free_symbols or not k > 0 or compare(slope) < 0 or lo == -oo:
+    if len(term.rates) > 1 or c.free_symbols or not k > 0 or compare(slope) < 0 or _negative(lo):
         return None
     shifts = [b + (term.power + 1) / k for b in rising]
     if min(shifts) <= 0:

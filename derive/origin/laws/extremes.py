@@ -10,9 +10,8 @@ from itertools import combinations, pairwise
 import sympy
 from sympy import S
 
-from derive.origin.calculus.integrals import integral
 from derive.origin.laws.curves import Curve, sign_between
-from derive.origin.laws.measures import Law, Measure, Weight, curve_mass, join, make_law
+from derive.origin.laws.measures import Law, Measure, Weight, band_mass, curve_mass, join, make_law
 from derive.origin.numerics.constants import compare, ordered
 from derive.origin.symbolic.nodes import U
 from derive.origin.symbolic.terms import total, with_sign
@@ -78,7 +77,7 @@ def _density(measure: Measure, stretch: Curve) -> sympy.Expr:
 
 
 @lru_cache(maxsize=4096)
-def _below(measure: Measure, label: sympy.Expr, inclusive: bool) -> sympy.Expr:
+def mass_below(measure: Measure, label: sympy.Expr, inclusive: bool) -> sympy.Expr:
     """The mass below a label."""
     masses = [mass for at, mass in measure.atoms.items() if compare(at, label) < inclusive]
     for curve, density in measure.pieces.items():
@@ -88,20 +87,20 @@ def _below(measure: Measure, label: sympy.Expr, inclusive: bool) -> sympy.Expr:
 
 
 @lru_cache(maxsize=4096)
-def _distribution(measure: Measure, stretch: Curve) -> sympy.Expr:
+def distribution(measure: Measure, stretch: Curve) -> sympy.Expr:
     """The mass below U, for U on a stretch."""
     partial = [
-        integral(density, (U, *curve.limits(stretch.lo, U)), curve.marks)
+        band_mass(curve, density, stretch.lo, U)
         for curve, density in measure.pieces.items()
         if curve.covers(stretch.lo, stretch.hi)
     ]
-    value = total([_below(measure, stretch.lo, True), *partial])
+    value = total([mass_below(measure, stretch.lo, True), *partial])
     return with_sign(value, U, sign_between(stretch.lo, stretch.hi))
 
 
 def _on_top(part: Measure, others: Counts, stretch: Curve) -> sympy.Expr:
     """The density that one label is at U and all others are below it."""
-    factors = [_distribution(other, stretch) ** count for other, count in others if count]
+    factors = [distribution(other, stretch) ** count for other, count in others if count]
     return sympy.Mul(_density(part, stretch), *factors)
 
 
@@ -110,7 +109,7 @@ def _maximum(counts: Counts, grid: tuple[Curve, ...]) -> Measure:
     atoms = []
     for label in ordered(label for part, _ in counts for label in part.atoms):
         up_to, under = (
-            sympy.Mul(*(_below(part, label, inclusive) ** count for part, count in counts))
+            sympy.Mul(*(mass_below(part, label, inclusive) ** count for part, count in counts))
             for inclusive in (True, False)
         )
         atoms.append((label, up_to - under))

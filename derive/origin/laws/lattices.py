@@ -7,10 +7,9 @@ from sympy import S, oo
 
 from derive.language import nodes
 from derive.origin.calculus.branches import whole_part
-from derive.origin.calculus.integrals import integral
 from derive.origin.laws.curves import Curve
 from derive.origin.laws.maps import push
-from derive.origin.laws.measures import Law, Measure
+from derive.origin.laws.measures import Law, Measure, band_mass
 from derive.origin.numerics.constants import INFINITIES, ordered
 from derive.origin.numerics.effort import Declined
 from derive.origin.symbolic.nodes import U
@@ -43,7 +42,7 @@ def integer_part(law: Law) -> Law:
 
 def _tail(measure: Measure, lo: sympy.Expr, hi: sympy.Expr) -> list[tuple[Curve, sympy.Expr]]:
     return [
-        (Lattice(lo, hi - 1, lo, hi), integral(density, (U, *curve.limits(U, U + 1)), curve.marks))
+        (Lattice(lo, hi - 1, lo, hi), band_mass(curve, density, U, U + 1))
         for curve, density in measure.pieces.items()
         if curve.covers(lo, hi)
     ]

@@ -12,11 +12,11 @@ import sympy
 
 from derive.origin.calculus.integrals import integral
 from derive.origin.laws.curves import Curve
-from derive.origin.numerics.constants import ORDER, ordered
+from derive.origin.numerics.constants import ORDER, compare, ordered
 from derive.origin.numerics.effort import Declined
 from derive.origin.result import Step
 from derive.origin.symbolic.nodes import Accumulation, U, nesting
-from derive.origin.symbolic.terms import times, total
+from derive.origin.symbolic.terms import substitute, times, total
 
 MOST_PARTS = 3000
 
@@ -79,6 +79,17 @@ def superpose(*parts: tuple[sympy.Expr, Measure]) -> Measure:
         [(label, times(c, mass)) for c, part in parts for label, mass in part.atoms.items()],
         [(curve, times(c, value)) for c, part in parts for curve, value in part.pieces.items()],
     )
+
+
+def band_mass(
+    curve: Curve, density: sympy.Expr, lower: sympy.Expr, upper: sympy.Expr
+) -> sympy.Expr:
+    """The mass of one piece between two of its labels, which may be symbolic."""
+    lo, hi = curve.limits(lower, upper)
+    if compare(curve.hi) > 0:
+        return integral(density, (U, lo, hi), curve.marks)
+    # The table of integrals takes the variable of a one-sided density to be positive.
+    return integral(substitute(density, U, -U), (U, -hi, -lo), tuple(-m for m in curve.marks))
 
 
 def curve_mass(curve: Curve, density: sympy.Expr) -> sympy.Expr:

@@ -24,6 +24,7 @@ RULES: tuple[Callable[[Problem], Law | None], ...] = (
     polyhedra.slanted_steps,
     dependence.factor_signs,
     composition.outer_map,
+    composition.threshold_of_pair,
     linear.gaussian_given_one,
     composition.independent_sum,
     composition.independent_product,

@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial, reduce
 
 import sympy
-from sympy import S
+from sympy import S, oo
 
 from derive.analysis.polyhedra import affine_parts
 from derive.language import nodes
-from derive.origin.calculus.branches import value_at
+from derive.origin.calculus.branches import smooth_pieces, value_at
 from derive.origin.laws import convolutions, extremes
+from derive.origin.laws.bands import banded
 from derive.origin.laws.maps import affine, transform
 from derive.origin.laws.measures import Law, Measure, independent, make_law, point_mass
+from derive.origin.numerics.constants import compare
+from derive.origin.numerics.effort import Declined
 from derive.origin.rules.powers import power_of_variable
-from derive.origin.rules.problem import Problem, brief, components
+from derive.origin.rules.problem import Problem, brief, components, is_discrete
 from derive.origin.rules.quadratic import quadratic_parts
 from derive.origin.symbolic.nodes import U
 
 MOST_CANDIDATES = 12
 MOST_POSITIONS = 16
+MOST_PARTNERS = 3
 
 
 def one_variable(problem: Problem) -> Law | None:
@@ -49,12 +54,40 @@ def gaussian_variables(expr: sympy.Expr) -> set[sympy.Symbol]:
 
 def outer_map(problem: Problem) -> Law | None:
     """A function of one subexpression maps that subexpression's law, band by band."""
-    for inner in _inner_candidates(problem.expr):
-        for outer in _outer_forms(problem.expr, inner):
-            if gaussian_variables(outer) == {U} and not outer.free_symbols & inner.free_symbols:
-                law = transform(problem.part(inner), nodes.from_sympy(outer), problem.digits)
-                return law.explained("outer map", f"u = {brief(inner)} is mapped to {brief(outer)}")
+    for inner, outer in _compositions(problem.expr):
+        law = transform(problem.part(inner), outer, problem.digits)
+        return law.explained("outer map", f"u = {brief(inner)} is mapped to {brief(outer)}")
     return None
+
+
+def threshold_of_pair(problem: Problem) -> Law | None:
+    """Steps of a sum or product: integrate one part against another's distribution function."""
+    inner, outer = next(_compositions(problem.expr), (U, U))
+    if not (inner.is_Add or inner.is_Mul) or outer.has(nodes.Bernoulli) or not is_discrete(outer):
+        return None
+    groups = [inner.func(*group) for group in components(inner.args)]
+    bands = tuple(smooth_pieces(outer, -oo, oo))
+    operation = partial(banded, multiplied=inner.is_Mul, bands=bands)
+    for last in groups[:MOST_PARTNERS] if len(groups) > 1 else ():
+        with suppress(Declined):
+            first = problem.part(inner.func(*(group for group in groups if group != last)))
+            second = problem.part(last)
+            zero_factor = inner.is_Mul and any(compare(label) == 0 for label in first.mass.atoms)
+            if second.mass.atoms or zero_factor or first.depth > 1 or second.depth > 1:
+                continue
+            law = independent(first, second, operation)
+            if law.depth <= 1:
+                text = f"{brief(problem.expr)}: use the distribution function of {brief(last)}"
+                return law.explained("threshold", text)
+    return None
+
+
+def _compositions(expr: sympy.Expr) -> Iterator[tuple[sympy.Expr, sympy.Expr]]:
+    """Pairs of a subexpression and a function of U that make up the expression."""
+    for inner in _inner_candidates(expr):
+        for outer in _outer_forms(expr, inner):
+            if gaussian_variables(outer) == {U} and not outer.free_symbols & inner.free_symbols:
+                yield inner, nodes.from_sympy(outer)
 
 
 def _inner_candidates(expr: sympy.Expr) -> list[sympy.Expr]:
@@ -120,7 +153,9 @@ def _fold(
     combine = partial(independent, operation=operation)
     smooth = [law for law in laws if law.mass.pieces]
     discrete = [law for law in laws if not law.mass.pieces]
-    return reduce(combine, [reduce(combine, group) for group in (smooth, discrete) if group])
+    while len(smooth) > 1:  # In pairs, since two closed pairs leave only one integral.
+        smooth = [reduce(combine, smooth[k : k + 2]) for k in range(0, len(smooth), 2)]
+    return reduce(combine, discrete + smooth)
 
 
 def order_statistic(problem: Problem) -> Law | None:

@@ -22,10 +22,11 @@ from derive.origin.symbolic.nodes import Accumulation, Quadrature, U
 from derive.origin.threshold.table import Pattern, Segment, Table
 
 CLOSED_DIGITS = (40, 300, 2500)
-OPEN_DIGITS = (20, 45)
+OPEN_DIGITS = (9, 22, 45, 150, 500)
+ENOUGH_DIGITS = 30
 PROBE_WORK = 1e7
+QUADRATURE_DOUBT = 10**4  # One run only aims at its tolerance, and a false direction is fatal.
 BASIS_DIGITS = 15
-SPAN_BITS = 8500
 
 
 @dataclass
@@ -79,7 +80,10 @@ def _decimal(value: arb) -> sympy.Expr:
 
 @dataclass
 class Span:
-    """What is certainly in a span, and exact vectors that certainly contain it."""
+    """What is certainly in a span, and exact vectors that certainly contain it.
+
+    Any other direction vanishes to ``digits`` digits wherever it was looked for.
+    """
 
     found: Echelon
     allowed: list[tuple[sympy.Expr, ...]]
@@ -101,10 +105,8 @@ class Span:
 
     def include(self, vectors: Iterable[Sequence[arb]]) -> None:
         """Add vectors that lie in the span, until it is settled."""
-        with precision(SPAN_BITS if self.digits > 300 else 1100):
-            for vector in vectors:
-                if self.settled:
-                    return
+        for vector in vectors:
+            if not self.settled:
                 self.found.add(vector)
 
 
@@ -114,17 +116,23 @@ def span(table: Table, bound: Callable[[], Basis] | None = None) -> Span:
     ``bound`` gives another space that contains it, and is asked only if the bounds differ.
     """
     result = Span(Echelon(), _allowed(table))
-    ladder = OPEN_DIGITS if table.has(Quadrature) else CLOSED_DIGITS
     budget = Budget(PROBE_WORK)
-    for digits in ladder:
-        if result.settled:
+    for digits in OPEN_DIGITS if table.has(Quadrature) else CLOSED_DIGITS:
+        if result.settled or (table.has(Quadrature) and result.digits >= ENOUGH_DIGITS):
             break
-        attempt = Span(Echelon(), result.allowed, digits)
+        attempt, accuracies = Span(Echelon(), result.allowed), [digits]
         try:
-            attempt.include(_probes(table, len(result.allowed), Effort(digits, budget=budget)))
+            with precision(Effort(digits).bits):
+                effort = Effort(digits, budget=budget)
+                for values, accuracy in _probes(table, len(result.allowed), effort):
+                    attempt.include(spread(table.pattern, values))
+                    accuracies.append(accuracy)
+                    if attempt.settled:
+                        break
         except Declined:
-            attempt.digits = result.digits
-        result = max(attempt, result, key=lambda each: len(each.found.rows))
+            accuracies.append(0)
+        result.found = max(attempt.found, result.found, key=lambda found: len(found.rows))
+        result.digits = max(result.digits, min(accuracies))
         if bound is not None and not result.settled:
             result.allowed, bound = min(result.allowed, list(bound()), key=len), None
     return result
@@ -135,23 +143,30 @@ def spread(pattern: Pattern, values: Sequence[arb]) -> Iterator[list[arb]]:
     return ([values[c] if c else arb(0) for c in row] for row in dict.fromkeys(pattern))
 
 
-def _probes(table: Table, rank: int, effort: Effort) -> Iterator[list[arb]]:
+def _probes(table: Table, rank: int, effort: Effort) -> Iterator[tuple[list[arb], int]]:
+    """The values at sample labels, each with the digits to which it could show a zero."""
+    inexact = table.has(Accumulation)
     for attempt in range(rank + 2):
         for segment in table.segments:
             if attempt and segment.kind == "atom":
                 continue
-            with precision(effort.bits):
-                point = ball(_probe_point(segment, attempt), effort.digits).mid()
-                program = compiled(segment.values, U)
-                effort.budget.spend(program.cost)
-                values = program.function(effort)(point)
-                if table.left_out:
-                    values = [value + arb(0, _doubt(table, segment)) for value in values]
-            yield from spread(table.pattern, values)
+            program = compiled(segment.values, U)
+            effort.budget.spend(program.cost)
+            point = ball(_probe_point(segment, attempt), effort.digits).mid()
+            values = program.function(effort)(point)
+            doubt = _doubt(table, segment) + (QUADRATURE_DOUBT * effort.tolerance if inexact else 0)
+            values = [value + arb(0, doubt.abs_upper()) for value in values]
+            # An atom counts however rare it is, so its error is measured against its mass.
+            relative = segment.kind == "atom" and not table.left_out
+            error = sum(values, arb(0)).rad() / (values[0].abs_lower() if relative else 1)
+            lost = float((error + effort.tolerance).log_base(10)) if error.is_finite() else 0
+            yield values, max(0, round(-lost))
 
 
 def _doubt(table: Table, segment: Segment) -> arb:
     """How much of a value may belong to labels that were cut off."""
+    if not table.left_out:
+        return arb(0)
     narrow = segment.kind == "density" and not {segment.lo, segment.hi} & set(INFINITIES)
     width = resolved(segment.hi - segment.lo, 3).min(arb(1)) if narrow else 1
     return (100 * ball(table.left_out) / width).abs_upper()

@@ -26,6 +26,7 @@ from derive.progress import announce
 GUARD_DIGITS = 5
 MOST_DIGITS = 6000
 MOST_GROWTH = 5
+FEWEST_ZERO_DIGITS = 15
 GLANCE = 4  # Stretches of labels that often show every direction, when there are many more.
 FIRST_SHARE = 0.35  # A nested integral that starts slowly is better left to the level sets.
 WORST_ERROR = 1e-4
@@ -56,8 +57,9 @@ def judge(
         return trivial_verdict(trivial.basis(), method, notes)
     second = tabulate(laws, indices, 2)
     easy = _full_span(second, bound and partial(bound, 2))
-    if not easy.found.rows and not easy.settled and (second.has(Summation) or second.left_out):
-        # What survives a sum over many branches can be smaller than any precision.
+    # What survives a sum over many branches can be smaller than any precision.
+    doubtful = second.has(Summation) or second.left_out or easy.digits < FEWEST_ZERO_DIGITS
+    if not easy.found.rows and not easy.settled and doubtful:
         note = "G(y) is too small to be told from zero, so alpha_c is vast or infinite."
         return Verdict("undecided", (), None, None, None, None, None, "quadrature", (*notes, note))
     if not easy.found.rows:
@@ -120,7 +122,7 @@ def easy_verdict(
 def covariance_rows(pattern: tuple[tuple[int, ...], ...], measured: Covariance) -> list[list[arb]]:
     """The rows of E[g_c G] for each column c, which lie in the span of the rows of G."""
     rows = [
-        [value + arb(0, 2 * measured.error) for value in row] for row in measured.matrix.tolist()
+        [value + arb(0, 10 * measured.error) for value in row] for row in measured.matrix.tolist()
     ]
     vectors = [vector for row in rows[1:] for vector in spread(pattern, row)]
     return sorted(vectors, key=lambda vector: -max(abs(entry).mid() for entry in vector))
@@ -141,7 +143,8 @@ def _critical_basis(top: Spectrum, easy: Basis) -> Basis:
 def _full_span(table: Table, bound: Callable[[], Basis] | None) -> Span:
     """The span at sample labels and, if that leaves room, over all labels by integration."""
     result = span(table, bound)
-    if not result.settled and any(segment.kind != "atom" for segment in table.segments):
+    is_smooth = any(segment.kind != "atom" for segment in table.segments)
+    if not result.settled and (is_smooth or result.digits < FEWEST_ZERO_DIGITS):
         depth = min(table.depth, 2)
         measured = covariance(
             table, min(30, FIRST_DIGITS[depth]), Budget(FIRST_SHARE * WORK[depth])
@@ -156,8 +159,12 @@ def _qualify(result: Span, name: str) -> tuple[str, ...]:
     if result.settled:
         return ()
     where = " outside the subspace given" if result.found.rows else ""
-    digits = max(result.digits, FIRST_DIGITS[-1])
-    return (f"{name} vanishes{where} to {digits} digits at the labels tried; this is not a proof.",)
+    if result.digits < FEWEST_ZERO_DIGITS:
+        return (f"{name} vanishes{where} in mean square, but rare labels were not resolved.",)
+    return (
+        f"{name} vanishes{where} to {result.digits} digits at the labels tried; "
+        "this is not a proof.",
+    )
 
 
 def _measure(table: Table, digits: int) -> tuple[Spectrum, Covariance]:
