@@ -7,7 +7,7 @@ parameter that also passes through folds, where alpha turns back.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ import numpy as np
 from derive.runners.evolution.ansatz import Ansatz
 from derive.runners.evolution.moments import Level, Moments, measure
 from derive.runners.evolution.state import State, size
+from derive.stages.subspaces import dimension
 from derive.store import Kernel
 
 LEVELS = (
@@ -66,31 +67,40 @@ class Point:
         return self.branch.solve(self.moments, self.alpha, np.zeros_like(self.moments.score), 1.0)
 
 
+@dataclass(frozen=True, eq=False)
 class Branch:
     """Fixed points whose overlap spans `learned` and is exactly 1 on `observed` (projectors).
 
-    With `sampled`, Sobol points are used even where a quadrature would be affordable.
+    `effort` multiplies the samples of every level. With `like`, each measurement is made by the
+    kind of rule that those moments were, even where a better one would be affordable.
     """
 
-    def __init__(
-        self,
-        kernel: Kernel,
-        ansatz: Ansatz,
-        learned: np.ndarray,
-        observed: np.ndarray,
-        *,
-        sampled: bool = False,
-    ) -> None:
-        self.kernel, self.ansatz, self.learned, self.observed = kernel, ansatz, learned, observed
-        self.allowance = 0 if sampled else 4 if kernel.P > 3 else 1
-        self.identity = ansatz.coordinates(np.eye(ansatz.p))
-        self.inside = ansatz.supported_on(learned - observed)
-        self.outside = ansatz.supported_on(np.eye(ansatz.p) - learned)
+    kernel: Kernel
+    ansatz: Ansatz
+    learned: np.ndarray
+    observed: np.ndarray
+    effort: int = 1
+    like: Moments | None = None
+
+    @cached_property
+    def inside(self) -> np.ndarray:
+        """The steps that move along the branch."""
+        return self.ansatz.supported_on(self.learned - self.observed)
+
+    @cached_property
+    def outside(self) -> np.ndarray:
+        """The steps into directions that are not learned."""
+        return self.ansatz.supported_on(np.eye(self.ansatz.p) - self.learned)
 
     def measure(self, state: State, level: int) -> Moments:
-        """The moments at a level. Links of more than three indices get more samples."""
-        resolution = replace(LEVELS[level], samples=self.allowance * LEVELS[level].samples)
-        return measure(self.kernel, self.ansatz, state, resolution)
+        """The moments at a level."""
+        tolerance, samples, points = astuple(LEVELS[level])
+        samples *= self.effort
+        if self.like:
+            tolerance, samples = self.like.noise, 0 if self.like.sampled else 2 * samples
+        return measure(
+            self.kernel, self.ansatz, state, Level(tolerance, samples, points * self.effort)
+        )
 
     def correct(
         self,
@@ -108,8 +118,12 @@ class Branch:
             length = float(np.linalg.norm(step))
             if length > 1 or not -0.7 < change / alpha < 2:
                 break
-            state, alpha = state.moved(self.ansatz.matrix(step)), alpha + change
-            if length <= max(accuracy, moments.noise):
+            moved = state.moved(self.ansatz.matrix(step))
+            # A step that wipes out a learned direction has left for the branch before this one.
+            if _faintest(moved, self.learned) < 0.02 * (_faintest(state, self.learned) - 1e-3):
+                break
+            state, alpha = moved, alpha + change
+            if length <= max(accuracy, moments.noise * (2 if moments.sampled else 10)):
                 return Point(self, state, alpha, moments)
         raise BranchLost
 
@@ -130,7 +144,7 @@ class Branch:
     ) -> tuple[np.ndarray, float]:
         """The step and change of alpha that cancel a residual and make the given progress."""
         inside, n = self.inside, self.inside.shape[1]
-        normal = inside.T @ (self.identity if normal is None else normal)
+        normal = inside.T @ (self.ansatz.coordinates(self.learned) if normal is None else normal)
         across = np.eye(n) - np.outer(normal, normal) / (normal @ normal)
         # A mode whose multiplier is within the noise of 1 would only amplify that noise.
         jacobian = alpha * inside.T @ moments.curvature @ inside - np.eye(n)
@@ -142,3 +156,7 @@ class Branch:
         bordered = np.block([[jacobian, score[:, None] / scale], [normal, 0.0]])
         solution = np.linalg.lstsq(bordered, np.append(-inside.T @ residual, progress))[0]
         return inside @ solution[:-1], float(solution[-1] / scale)
+
+
+def _faintest(state: State, learned: np.ndarray) -> float:
+    return float(1 - state.variances[dimension(learned) - 1])

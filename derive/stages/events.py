@@ -106,12 +106,12 @@ def _bracketed_root(points: list[Point], transverse: bool) -> tuple[Point, float
     def at(progress: float) -> Point:
         if progress not in known:
             nearest = known[min(known, key=lambda each: abs(each - progress))]
-            known[progress] = low.branch.advance(nearest, progress - nearest.progress, 0, 2e-3)
+            known[progress] = low.branch.advance(nearest, progress - nearest.progress, 0, 3e-3)
         return known[progress]
 
     root = low.progress
     if low.excess(transverse) < 0:
-        root = brentq(lambda s: at(s).excess(transverse), root, high.progress, xtol=width / 200)
+        root = brentq(lambda s: at(s).excess(transverse), root, high.progress, xtol=width / 50)
     if low.moments.sampled:
         return at(root), (high.excess(transverse) - low.excess(transverse)) / width
     shift = width / 20

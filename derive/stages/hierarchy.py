@@ -12,7 +12,7 @@ from derive import limits
 from derive.compiler.pipeline import compile_link
 from derive.errors import DeriveWarning, NotComputable
 from derive.language import Link
-from derive.runners.evolution.ansatz import ansatz_of
+from derive.runners.evolution.ansatz import ansatz_of, specialised
 from derive.runners.evolution.state import checked_state
 from derive.stages import events, exact
 from derive.stages.branch import Branch, BranchLost
@@ -110,9 +110,10 @@ def coupling(
     parsed, kernel = resolve(link, params), load(link, params)
     state = checked_state(overlap, kernel.P)
     learned, observed = (state.spectral(1.0 * part) for part in (state.learned, state.observed))
-    branch = Branch(kernel, ansatz_of(kernel).fixing(state.variance), learned, observed)
+    ansatz = ansatz_of(kernel).fixing(state.variance)
+    branch = Branch(specialised(kernel, ansatz), ansatz, learned, observed)
     event = events.locate_at_rest(branch, state)
-    trivial, easy = coupled(kernel, branch.ansatz, event.point.moments, learned)
+    trivial, easy = coupled(branch.kernel, ansatz, event.point.moments, learned)
     if dimension(trivial) or not dimension(easy):
         threshold = _AT_ONCE if dimension(trivial) else _NEVER
     elif dimension(learned) == dimension(observed):

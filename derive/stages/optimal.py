@@ -7,13 +7,18 @@ import numpy as np
 from derive.runners.evolution.ansatz import Ansatz
 from derive.runners.evolution.branches import is_same_branch
 from derive.runners.evolution.moments import Moments, measure
-from derive.runners.evolution.solver import free_entropy, settle
+from derive.runners.evolution.solver import FixedPoint, free_entropy, settle
 from derive.runners.evolution.state import FLOOR, State
-from derive.stages.branch import LEVELS
+from derive.stages.branch import LEVELS, BranchLost
 from derive.store import Kernel
 
-ROUGH = 3e-3
-"""The accuracy of the overlaps. The free entropy is stationary, so its error is the square."""
+
+def settle_roughly(kernel: Kernel, ansatz: Ansatz, alpha: float, start: State) -> FixedPoint:
+    """A fixed point to about 3e-3. The free entropy is stationary, so its error is the square."""
+    point = settle(kernel, ansatz, alpha, start, 3e-3, most_iterations=100, most_work=3e8)
+    if not point.converged:
+        raise BranchLost
+    return point
 
 
 def optimal_alpha(
@@ -62,15 +67,17 @@ def _equal_entropies(
 
     A step that goes below the end of the upper branch is replaced by bisection.
     """
-    low, high, guess = 0.0, alpha, alpha * (1 - 2e-3)
+    moments = measure(kernel, ansatz, upper, LEVELS[1])
+    blur = alpha * max(1e-4, 2 * moments.score_noise)
+    low, high, guess = 0.0, alpha, alpha - max(2e-3 * alpha, 2 * blur)
     for _ in range(30):
-        above = settle(kernel, ansatz, guess, upper, ROUGH)
-        below = settle(kernel, ansatz, guess, State.isotropic(kernel.P, 0), ROUGH)
+        above = settle_roughly(kernel, ansatz, guess, upper)
+        below = settle_roughly(kernel, ansatz, guess, State.isotropic(kernel.P, 0))
         if is_same_branch(above, below):
             low, guess = guess, (guess + high) / 2
         else:
             root = _crossing(above.flow.moments, below.flow.moments, guess)
-            if abs(root - guess) < 1e-4 * alpha:
+            if abs(root - guess) < blur:
                 coarser, finer = (
                     _crossing(
                         measure(kernel, ansatz, above.state, level),
@@ -79,12 +86,12 @@ def _equal_entropies(
                     )
                     for level in LEVELS[1:]
                 )
-                return finer, max(abs(finer - coarser), abs(finer - guess) / 10, 1e-6 * alpha)
+                return finer, max(abs(finer - coarser), abs(finer - guess) / 10, blur / 100)
             low, high = (low, guess) if root < guess else (guess, high)
             upper, guess = above.state, root if low < root < high else (low + high) / 2
-        if high - low < 2e-4 * alpha:
+        if high - low < 2.01 * blur:
             break
-    return (low + high) / 2, max((high - low) / 2, alpha * above.flow.moments.noise)
+    return (low + high) / 2, (high - low) / 2 + blur / 2
 
 
 def _crossing(upper: Moments, lower: Moments, alpha: float) -> float:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from derive.progress import announce
-from derive.runners.evolution.ansatz import ansatz_of
-from derive.runners.evolution.solver import settle
+from derive.runners.evolution.ansatz import ansatz_of, specialised
 from derive.runners.evolution.state import FLOOR, State
 from derive.stages import events
 from derive.stages.branch import Branch, BranchLost, Point
-from derive.stages.events import FOLLOWING, Event
-from derive.stages.optimal import ROUGH, optimal_alpha, recovery_alpha
+from derive.stages.events import Event
+from derive.stages.optimal import optimal_alpha, recovery_alpha, settle_roughly
 from derive.stages.subspaces import closure, dimension, join, span
 from derive.store import Kernel
 
@@ -24,11 +24,10 @@ LEAST_VARIANCE = 1e-3
 VANISHING = 2e-4
 """A variance below this that falls at nearly constant alpha is on its way to perfect recovery."""
 
-SMALLEST_JUMP = 0.02
-"""The least relative fall of a variance that counts as a jump."""
-
 LAST_ALPHA = 1e4
 """Beyond this, only the directions that are still missing are looked for."""
+
+_PROGRESS = ("alpha", "state", "learned", "path", "doubts")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +52,9 @@ class Walk:
     """
 
     def __init__(self, kernel: Kernel, trivial: np.ndarray, easy: np.ndarray, digits: int) -> None:
-        self.kernel, self.ansatz, self.digits = kernel, ansatz_of(kernel), digits
+        self.ansatz, self.digits = ansatz_of(kernel), digits
+        kernel = self.kernel = specialised(kernel, self.ansatz)
+        self.effort = 1 if kernel.P <= 3 else 4
         self.learned = closure(kernel, self.ansatz, trivial, easy=False)
         self.learnable = closure(kernel, self.ansatz, join(self.learned, easy), easy=True)
         self.alpha, self.state = 0.0, State.isotropic(kernel.P, 0)
@@ -69,7 +70,7 @@ class Walk:
             self._arrive(alpha, self._stable_state(alpha, self.state))
         while not self._is_over():
             announce(f"following state evolution from alpha = {self.alpha:.4g}")
-            if transition := self._next_branch():
+            if transition := self._attempt():
                 yield transition
 
     def _is_over(self) -> bool:
@@ -78,20 +79,31 @@ class Walk:
         variances = self.state.variances[: dimension(self.learned)]
         return bool((variances < LEAST_VARIANCE).all()) or self.alpha > LAST_ALPHA
 
-    def _branch(self, learned: np.ndarray, sampled: bool = False) -> Branch:
+    def _branch(self, learned: np.ndarray) -> Branch:
         observed = self.state.spectral(1.0 * self.state.observed)
-        return Branch(self.kernel, self.ansatz, learned, observed, sampled=sampled)
+        return Branch(self.kernel, self.ansatz, learned, observed, self.effort)
 
     def _visit(self, alpha: float, state: State) -> None:
         self.alpha, self.state = alpha, state
         self.path.append((alpha, state.overlap))
+
+    def _attempt(self) -> Transition | None:
+        """The next branch. If noise loses it, go back to its start with more samples."""
+        saved = {name: copy.copy(value) for name, value in vars(self).items() if name in _PROGRESS}
+        try:
+            return self._next_branch()
+        except BranchLost:
+            if self.effort >= 16:
+                raise
+        vars(self).update(saved, effort=4 * self.effort)
+        return None
 
     def _next_branch(self) -> Transition | None:
         """Follow the present branch to its end, and step onto the next."""
         branch = self._branch(self.learned)
         if not branch.inside.size:
             return self._cross(events.locate_at_rest(branch, self.state))
-        points = [branch.correct(self.state, self.alpha, 0, FOLLOWING)]
+        points = [Point(branch, self.state, self.alpha, branch.measure(self.state, 0))]
         for point in events.follow(points[0]):
             points.append(point)
             if ends := [side for side in (False, True) if events.is_unstable(point, side)]:
@@ -137,10 +149,7 @@ class Walk:
             self.learned = closure(self.kernel, self.ansatz, grown, easy=False)
 
     def _stable_state(self, alpha: float, start: State) -> State:
-        point = settle(self.kernel, self.ansatz, alpha, start, ROUGH)
-        if not point.converged:
-            raise BranchLost
-        return point.state
+        return settle_roughly(self.kernel, self.ansatz, alpha, start).state
 
     def _cross(self, event: Event) -> Transition | None:
         """Leave a branch along its critical mode. If alpha falls that way, the overlap jumps."""
@@ -150,27 +159,34 @@ class Walk:
         self._visit(event.alpha, before)
         near, far = self._departure(event)
         self.learned = far.branch.learned
-        landing = None if far.alpha > near.alpha else self._landing(event, far)
-        if landing is None:
+        if far.alpha > near.alpha:
             self._visit(event.alpha, before)
             self._visit(max(far.alpha, event.alpha), far.state)
             weak = Transition(event.alpha, event.error, "weak", self.learned, before, before, known)
             return weak if event.transverse else None
-        self._arrive(event.alpha, landing)
-        optimal = optimal_alpha(self.kernel, self.ansatz, event.alpha, before, self.state)
+        after = self._land(event, far)
+        optimal = optimal_alpha(self.kernel, self.ansatz, event.alpha, before, after)
         return Transition(
-            event.alpha, event.error, "jump", self.learned, before, self.state, known, optimal
+            event.alpha, event.error, "jump", self.learned, before, after, known, optimal
         )
 
-    def _landing(self, event: Event, departure: Point) -> State | None:
-        """The far end of a jump, or None if the flow comes back and there is none."""
+    def _land(self, event: Event, departure: Point) -> State:
+        """Go to the far end of a jump, and return it.
+
+        Just beyond the event the flow is fast enough to follow, and from there it comes back down.
+        Noise can let it fall all the way through a small jump. The walk then stays beyond.
+        """
         announce(f"crossing the jump at alpha = {event.alpha:.4g}")
-        # Just beyond the event the flow is fast enough to follow; from there it comes back down.
-        margin = min(0.03, max(2e-3, 3 * departure.moments.score_noise))
-        beyond = self._stable_state(event.alpha * (1 + margin) + event.error, departure.state)
+        probe = departure.state.moved(0.1 * (departure.branch.learned - departure.branch.observed))
+        noise = departure.branch.measure(probe, 1).score_noise
+        alpha = event.alpha * (1 + min(0.03, max(2e-3, 3 * noise))) + event.error
+        beyond = self._stable_state(alpha, departure.state)
         landing = self._stable_state(event.alpha, beyond)
-        rise = np.log(departure.state.variances / landing.variances).max()
-        return landing if rise > SMALLEST_JUMP else None
+        if (landing.variances < 0.98 * departure.state.variances).any():
+            self._arrive(event.alpha, landing)
+        else:
+            self._arrive(alpha, beyond)
+        return self.state
 
     def _departure(self, event: Event) -> tuple[Point, Point]:
         """Two points of the branch that leaves an event, by one rule so that errors cancel."""
@@ -181,12 +197,12 @@ class Walk:
             grown = join(learned, span(matrix, max(1e-8, self.kernel.TOLERANCE)))
             learned = closure(self.kernel, self.ansatz, grown, easy=False)
 
-        def depart(push: float, level: int, sampled: bool) -> Point:
-            start = point.state.moved(push * matrix)
-            return self._branch(learned, sampled).correct(start, event.alpha, level, 2e-4, mode)
-
-        near, far = (0.002, 0.008) if event.transverse else (0.03, 0.2)
-        for level in (0, 1):
-            if not (second := depart(far, level, False)).moments.sampled:
-                return depart(near, level, False), second
-        return depart(near, 1, True), second
+        near, far = (0.001, 0.004) if event.transverse else (0.03, 0.2)
+        starts = [point.state.moved(push * matrix) for push in (near, far)]
+        branch = self._branch(learned)
+        for level in (1, 2):
+            second = branch.correct(starts[1], event.alpha, level, 2e-4, mode)
+            if not second.moments.sampled:
+                break
+        alike = replace(branch, like=second.moments)
+        return alike.correct(starts[0], event.alpha, level, 2e-4, mode), second

@@ -9,6 +9,7 @@ is not zero and has the same eigenvalue.
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -110,6 +111,20 @@ class Ansatz:
 def ansatz_of(kernel: Kernel) -> Ansatz:
     """The ansatz of the symmetries that a module lists, and of those that mirror its label."""
     return Ansatz(kernel.P, [*kernel.SYMMETRIES, *_mirrors(kernel)], kernel.ROTATIONS)
+
+
+def specialised(kernel: Kernel, ansatz: Ansatz) -> Kernel:
+    """The kernel with the accuracy and the cost that it has on the matrices of an ansatz."""
+    if np.abs(ansatz.basis * (1 - np.eye(ansatz.p))).max() > 0:
+        return kernel
+    return _on_diagonal(kernel)
+
+
+@lru_cache(maxsize=16)
+def _on_diagonal(kernel: Kernel) -> Kernel:
+    view = copy.copy(kernel)
+    vars(view).update(zip(("TOLERANCE", "COST"), kernel.DIAGONAL, strict=True))
+    return view
 
 
 def _mirrors(kernel: Kernel) -> list[np.ndarray]:

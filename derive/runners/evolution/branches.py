@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.runners.evolution.ansatz import ansatz_of
+from derive.runners.evolution.ansatz import ansatz_of, specialised
 from derive.runners.evolution.generalisation import generalisation_errors
 from derive.runners.evolution.iteration import starting_state
 from derive.runners.evolution.solver import FixedPoint, free_entropy, settle
@@ -41,6 +41,7 @@ def solve(
 ) -> dict[str, Any]:
     """One row of a curve, in strict JSON: an infinity is None."""
     ansatz = ansatz_of(kernel)
+    kernel = specialised(kernel, ansatz)
     point = settle(kernel, ansatz, alpha, State.isotropic(kernel.P, 0), tolerance, max_iterations)
     start, optimal, converged = "uninformed", None, point.converged
     if init != "uninformed":

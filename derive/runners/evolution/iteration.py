@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from derive.runners.evolution.ansatz import Ansatz
+from derive.runners.evolution.ansatz import Ansatz, specialised
 from derive.runners.evolution.flow import Flow
 from derive.runners.evolution.moments import Level, Moments, measure
 from derive.runners.evolution.state import FLOOR, State, apply
@@ -41,7 +41,7 @@ def iterate(
     kernel: Kernel, ansatz: Ansatz, alpha: float, start: State, damping: float = DAMPING
 ) -> Iterator[np.ndarray]:
     """The overlaps of the damped iteration, from `start` until it rests at a stable point."""
-    state = start
+    kernel, state = specialised(kernel, ansatz), start
     yield state.overlap
     while True:
         flow = Flow(ansatz, _moments(kernel, ansatz, state), alpha)

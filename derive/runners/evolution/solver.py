@@ -22,8 +22,8 @@ from derive.store import Kernel
 FIRST_RADIUS = 0.3
 LARGEST_RADIUS = 3.0
 
-MOST_WORK = 3e9
-"""No level is started whose pass would cost more ndtr units than this."""
+MOST_REVERSALS = 3
+"""Steps that go back and forth this often on Sobol points are only following their noise."""
 
 CHEAP = 1e6
 """After a pass of fewer ndtr units than this, the next level is tried even if not needed."""
@@ -47,16 +47,25 @@ def settle(
     start: State,
     tolerance: float,
     most_iterations: int = 300,
+    most_work: float = 3e9,
 ) -> FixedPoint:
-    """Follow the flow from `start` to a stable fixed point whose overlap is within `tolerance`."""
-    return _Descent(kernel, ansatz, alpha, tolerance).run(start, most_iterations)
+    """Follow the flow from `start` to a stable fixed point whose overlap is within `tolerance`.
+
+    No level is started whose pass would cost more than `most_work` ndtr units.
+    """
+    return _Descent(kernel, ansatz, alpha, tolerance, most_work).run(start, most_iterations)
 
 
 class _Descent:
-    def __init__(self, kernel: Kernel, ansatz: Ansatz, alpha: float, tolerance: float) -> None:
+    def __init__(
+        self, kernel: Kernel, ansatz: Ansatz, alpha: float, tolerance: float, most_work: float
+    ) -> None:
+        self.most_work = most_work
         self.kernel, self.ansatz, self.alpha, self.tolerance = kernel, ansatz, alpha, tolerance
         self.level, self.radius, self.iterations, self.escapes = 0, FIRST_RADIUS, 0, 0
         self.coarsest, self.refinement = 0, np.inf
+        self.coarse_noise, self.reversals, self.returns = 0.0, 0, 0
+        self.left: State | None = None
 
     def run(self, start: State, most_iterations: int) -> FixedPoint:
         flow = self._flow(start)
@@ -65,9 +74,13 @@ class _Descent:
             if not self._is_settled(flow, newton):
                 flow = self._advance(flow)
                 continue
-            near = flow.moved(newton) if np.linalg.norm(newton) < 0.1 else flow.state
+            trusted = np.linalg.norm(newton) < 0.1 and not _is_blurred(flow)
+            near = flow.moved(newton) if trusted else flow.state
             doubt = self._doubt(flow)
             if flow.multiplier > 1 + doubt:
+                if self._keeps_falling_back(flow):
+                    error = min(1.0, 10 * (flow.multiplier - 1))
+                    return FixedPoint(near, flow, error, True, self.iterations)
                 flow = self._escape(flow, doubt)
             elif self._is_finished(flow, doubt):
                 return FixedPoint(near, flow, self._error(flow, newton), True, self.iterations)
@@ -80,11 +93,14 @@ class _Descent:
     def _flow(self, state: State) -> Flow:
         self.iterations += 1
         moments = measure(self.kernel, self.ansatz, state, LEVELS[self.level])
-        return Flow(self.ansatz, moments, self.alpha)
+        flow = Flow(self.ansatz, moments, self.alpha)
+        if self.level == self.coarsest:
+            self.coarse_noise = flow.noise
+        return flow
 
     def _is_settled(self, flow: Flow, newton: np.ndarray) -> bool:
         """Whether another pass at this level would add nothing to Newton's step."""
-        if np.linalg.norm(flow.residual) <= flow.noise:
+        if np.linalg.norm(flow.residual) <= flow.noise or self.reversals >= MOST_REVERSALS:
             return True
         gap = min(1.0, float(np.abs(1 - flow.multipliers).min(initial=1.0)))
         return bool(np.linalg.norm(newton) ** 2 <= 0.1 * gap * flow.moments.noise)
@@ -107,7 +123,7 @@ class _Descent:
         return error <= self.tolerance and not cheap
 
     def _next_is_too_dear(self, flow: Flow) -> bool:
-        return 8 * flow.moments.samples * self.kernel.COST > MOST_WORK
+        return 8 * flow.moments.samples * self.kernel.COST > self.most_work
 
     def _error(self, flow: Flow, newton: np.ndarray) -> float:
         """The last refinement's effect on the overlap, with what a comparison cannot show."""
@@ -117,7 +133,7 @@ class _Descent:
         hidden = 10 * moments.defect + self.kernel.TOLERANCE / 10
         hidden += 3 * moments.score_noise if moments.sampled else 0.0
         reach = (flow.state.variances * (1 - flow.state.variances)).max()
-        gap = abs(1 - flow.multiplier)
+        gap = max(abs(1 - flow.multiplier), moments.noise / 2)
         hidden *= reach / max(gap, reach / 100, 1e-9)
         # After Newton's last step, what is left of it is second order, or the Jacobian's noise.
         left = min(1.0, moments.noise + float(np.linalg.norm(newton))) / max(gap, 1e-3)
@@ -128,6 +144,8 @@ class _Descent:
 
     def _refine(self, flow: Flow, near: State) -> Flow:
         self.level += 1
+        if self.reversals >= MOST_REVERSALS:
+            self.coarsest, self.reversals = self.level, 0
         finer = self._flow(near)
         # A level that was much further off than it claimed would mislead the steps again.
         if np.linalg.norm(finer.residual) > 10 * flow.noise + 1e-3:
@@ -140,30 +158,58 @@ class _Descent:
             )
         return finer
 
+    def _keeps_falling_back(self, flow: Flow) -> bool:
+        """Whether noise has returned the run to this unstable point too often to try again.
+
+        The stable point is then so close to it that the noise hides the difference.
+        """
+        if self.left is None or _distance(self.left, flow.state) > 1e-3:
+            self.left, self.escapes = flow.state, 0
+        elif self.escapes == 1:
+            self.coarsest = max(self.coarsest, 1)
+        return self.escapes >= 3
+
     def _escape(self, flow: Flow, tie: float) -> Flow:
         """Leave an unstable fixed point, by less each time in case the run falls back to it."""
         push = min(flow.multiplier - 1, 0.1) / 2**self.escapes
-        self.escapes += 1
+        self.escapes, self.reversals = self.escapes + 1, 0
         self.level, self.radius, self.refinement = self.coarsest, 2 * push, np.inf
         return self._flow(flow.moved(push * flow.escape(tie)))
+
+    def _coarsen(self) -> None:
+        """Travel at the coarsest level again. If that keeps happening, it is too coarse."""
+        if self.level > self.coarsest:
+            self.returns += 1
+            self.coarsest += self.returns % 2 == 0
+        self.level, self.refinement = self.coarsest, np.inf
 
     def _advance(self, flow: Flow) -> Flow:
         """One step, taken back if it may have jumped over a pair of fixed points."""
         step = flow.follow(self.radius)
         length = float(np.linalg.norm(step))
-        if length > 0.1 and np.linalg.norm(flow.residual) > 10 * LEVELS[0].tolerance:
-            self.level, self.refinement = self.coarsest, np.inf
+        if length > 0.1 and np.linalg.norm(flow.residual) > max(1e-2, 3 * self.coarse_noise):
+            self._coarsen()
         after = self._flow(flow.moved(step))
         if length > 0.02 and _dips(flow, after, step):
             self.radius = length / 2.5
             return flow
         miss = np.linalg.norm(after.residual - flow.residual - flow.change(step))
         scale = max(np.linalg.norm(flow.residual), np.linalg.norm(after.residual))
-        if miss < 0.3 * scale + 2 * after.noise:
-            self.radius = min(max(self.radius, 2 * length), LARGEST_RADIUS)
-        elif after.residual @ step < -0.5 * flow.residual @ step:
+        turned = after.residual @ step < -0.5 * flow.residual @ step
+        if turned and any(
+            f.moments.sampled and scale < 10 * f.moments.noise for f in (flow, after)
+        ):
+            self.reversals += 1
+        if turned:
             self.radius = length / 2
+        elif miss < 0.3 * scale + 2 * after.noise * (self.reversals == 0):
+            self.radius = min(max(self.radius, 2 * length), LARGEST_RADIUS)
         return after
+
+
+def _is_blurred(flow: Flow) -> bool:
+    """Whether the noise of Sobol points is as large as the gap that Newton's step divides by."""
+    return flow.moments.sampled and abs(1 - flow.multiplier) < 2 * flow.moments.noise
 
 
 def _dips(before: Flow, after: Flow, step: np.ndarray) -> bool:
