@@ -14,7 +14,7 @@ from derive import limits
 from derive.analysis.polyhedra import affine_parts, irredundant, is_empty
 from derive.analysis.polynomials import multiply_out
 from derive.analysis.ranges import Interval, bounds
-from derive.analysis.signs import sign_factors
+from derive.analysis.signs import Signed, sign_factors
 from derive.errors import BeyondLimit
 from derive.language import nodes
 from derive.language.nodes import Floor
@@ -58,9 +58,9 @@ def _cells(expr: Expr, most: int) -> tuple[Cell, ...] | None:
     pending = [Cell((), S.One, expr)]
     while pending:
         cell = pending.pop()
-        kink = _next_kink(cell.value, _box(cell.conditions))
+        kink = _next_kink(cell.value, cell.conditions)
         if kink is None:
-            done.append(replace(cell, conditions=irredundant(cell.conditions)))
+            done.append(cell)
             if len(done) > most:
                 return None
             continue
@@ -68,7 +68,7 @@ def _cells(expr: Expr, most: int) -> tuple[Cell, ...] | None:
             if chance != 0:
                 resolved = nodes.from_sympy(_substitute(cell.value, kink, value))
                 pending.append(Cell(conditions, cell.weight * chance, resolved))
-    return tuple(done)
+    return tuple(replace(cell, conditions=irredundant(cell.conditions)) for cell in done)
 
 
 def _substitute(expr: Expr, kink: Expr, value: Expr) -> Expr:
@@ -88,15 +88,15 @@ def _substitute(expr: Expr, kink: Expr, value: Expr) -> Expr:
     return expr.func(*(_substitute(arg, kink, value) for arg in expr.args))
 
 
-def _next_kink(expr: Expr, box: dict[Expr, Interval]) -> Expr | None:
+def _next_kink(expr: Expr, known: Conditions) -> Expr | None:
     """Return an innermost kink. Of a Where, only the condition counts as inside."""
     if expr.is_Atom:
         return None
     for arg in expr.args[:1] if isinstance(expr, nodes.Where) else expr.args:
-        if (kink := _next_kink(arg, box)) is not None:
+        if (kink := _next_kink(arg, known)) is not None:
             return kink
     if isinstance(expr, Floor):
-        low, high = bounds(expr, box)
+        low, high = bounds(expr, _box(known))
         return expr if high - low < _MOST_LEVELS else None
     return expr if isinstance(expr, nodes.Kink) else None
 
@@ -139,7 +139,8 @@ def _all_above(gaps: list[tuple[Expr, bool]], known: Conditions) -> list[Conditi
 
 def _signs(expr: Expr, known: Conditions) -> list[tuple[Conditions, int]]:
     """Return the regions inside `known` on which `expr` has one sign, each with that sign."""
-    sign, factors = sign_factors(expr, _box(known))
+    # An affine expression is decided exactly by the polyhedron, and needs no box.
+    sign, factors = _affine_sign(expr) if affine_parts(expr) else sign_factors(expr, _box(known))
     regions = [(known, sign)]
     for factor in factors:
         regions = [
@@ -153,6 +154,12 @@ def _signs(expr: Expr, known: Conditions) -> list[tuple[Conditions, int]]:
     return regions
 
 
+@lru_cache(maxsize=16384)
+def _affine_sign(expr: Expr) -> Signed:
+    return sign_factors(expr, {})
+
+
+@lru_cache(maxsize=16384)
 def _sides(factor: Expr) -> list[tuple[Conditions, int]]:
     """Return conditions for each sign that `factor` takes with positive probability."""
     floors = factor.atoms(Floor)
@@ -180,10 +187,10 @@ def _narrow(known: Conditions, extra: Conditions) -> Conditions | None:
     for condition in extra:
         if condition in known:
             continue
-        if any((gap := condition + other).is_number and gap <= 0 for other in known):
-            return None
-        tied = condition.free_symbols <= {s for other in known for s in other.free_symbols}
-        if tied and affine_parts(condition) and is_empty([*known, condition]):
+        if affine_parts(condition):
+            if is_empty([*known, condition]):
+                return None
+        elif any((gap := condition + other).is_number and gap <= 0 for other in known):
             return None
         known = (*known, condition)
     return known

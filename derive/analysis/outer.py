@@ -20,6 +20,7 @@ from derive.language import nodes
 __all__ = ["Peeled", "T", "common_argument", "peel"]
 
 _CANDIDATES = 24
+_MOST_MENTIONS = 16  # Of T in an inverse, where each tanh doubles them.
 _JUMPS = (nodes.Sign, nodes.Step, nodes.Floor, nodes.Argmax, nodes.Where, nodes.Bernoulli)
 
 
@@ -43,6 +44,7 @@ def peel(expr: Expr) -> Peeled:
         inverse = None
         if step.inverse is not None and peeled.inverse is not None:
             inverse = nodes.from_sympy(step.inverse.xreplace({T: peeled.inverse}))
+            inverse = inverse if inverse.count(T) <= _MOST_MENTIONS else None
         outer = nodes.from_sympy(peeled.outer.xreplace({T: step.outer}))
         peeled = Peeled(step.inner, outer, inverse)
     return peeled

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from collections.abc import Sequence
-from fractions import Fraction
 from functools import lru_cache
 
 import sympy
-from sympy import Expr, Symbol
+from sympy import Expr, Symbol, srepr
 
-_Row = tuple[Fraction, ...]  # The coefficients, then the constant, of "row . (x, 1) > 0".
+# "The sum is positive", as pairs of a variable and a whole coefficient; the constant comes first.
+_Row = tuple[tuple[str, int], ...]
+_CONSTANT = ""
 _MOST_ROWS = 400
 # Irrational coefficients are rounded to 60 digits, so what cancels to 45 is zero.
-_ROUNDING = Fraction(1, 10**45)
+_CANCELLATION = 10**45
 
 
 @lru_cache(maxsize=65536)
@@ -45,48 +48,55 @@ def is_empty(conditions: Sequence[Expr]) -> bool:
 
     Fourier-Motzkin elimination; a system that grows too large counts as not empty.
     """
-    affine = [parts for c in conditions if (parts := affine_parts(c)) is not None]
-    symbols = sorted({s for slopes, _ in affine for s in slopes}, key=str)
-    rows = {
-        _scaled((*(_fraction(slopes.get(s, sympy.S.Zero)) for s in symbols), _fraction(constant)))
-        for slopes, constant in affine
-    }
-    columns = set(range(len(symbols)))
-    while columns and rows and len(rows) <= _MOST_ROWS:
-        column = min(columns, key=lambda c: (_pairs(rows, c), c))
-        columns.remove(column)
-        above, below = [r for r in rows if r[column] > 0], [r for r in rows if r[column] < 0]
-        rows = {r for r in rows if r[column] == 0}
-        rows |= {_eliminate(a, b, column) for a in above for b in below}
-    return any(row[-1] <= 0 and not any(row[:-1]) for row in rows)
+    return _is_empty(frozenset(filter(None, map(_row, conditions))))
 
 
 def irredundant(conditions: Sequence[Expr]) -> tuple[Expr, ...]:
     """Return `conditions` without the affine ones that the others imply."""
     kept = list(conditions)
-    for condition in conditions:
-        others = [c for c in kept if c != condition]
-        shared = condition.free_symbols <= {s for c in others for s in c.free_symbols}
-        if shared and affine_parts(condition) and is_empty([*others, -condition]):
+    for condition in filter(_row, conditions):
+        others = [c for c in kept if c is not condition]
+        if is_empty([*others, -condition]):
             kept = others
     return tuple(kept)
 
 
-@lru_cache(maxsize=4096)
-def _fraction(value: Expr) -> Fraction:
-    exact = value if value.is_Rational else sympy.Rational(value.evalf(60))
-    return Fraction(int(exact.p), int(exact.q))
+@lru_cache(maxsize=65536)
+def _row(condition: Expr) -> _Row | None:
+    parts = affine_parts(condition)
+    if parts is None:
+        return None
+    entries = {_CONSTANT: parts[1]} | {srepr(s): slope for s, slope in parts[0].items()}
+    exact = {k: v if v.is_Rational else sympy.Rational(v.evalf(60)) for k, v in entries.items()}
+    scale = math.lcm(*(int(value.q) for value in exact.values()))
+    return _reduced({name: int(value * scale) for name, value in exact.items()})
 
 
-def _pairs(rows: set[_Row], column: int) -> int:
-    return sum(r[column] > 0 for r in rows) * sum(r[column] < 0 for r in rows)
+def _reduced(entries: dict[str, int]) -> _Row:
+    divisor = math.gcd(*entries.values()) or 1
+    return tuple(sorted((k, v // divisor) for k, v in entries.items() if v or k == _CONSTANT))
 
 
-def _scaled(row: _Row) -> _Row:
-    size = abs(next((entry for entry in row if entry), Fraction(1)))
-    return row if size == 1 else tuple(entry / size for entry in row)
+@lru_cache(maxsize=65536)
+def _is_empty(rows: frozenset[_Row]) -> bool:
+    if any(len(row) == 1 and row[0][1] <= 0 for row in rows):
+        return True
+    counts = Counter((name, value > 0) for row in rows for name, value in row[1:])
+    if not counts or len(rows) > _MOST_ROWS:
+        return False
+    # A variable that has one sign throughout can satisfy all its rows at once.
+    if free := {name for name, side in counts if (name, not side) not in counts}:
+        return _is_empty(frozenset(row for row in rows if free.isdisjoint(dict(row))))
+    name = min((counts[n, True] * counts[n, False], n) for n, _ in counts)[1]
+    slopes = {row: dict(row).get(name, 0) for row in rows}
+    above, below = ([row for row in rows if side * slopes[row] > 0] for side in (1, -1))
+    combined = (_combine(a, -slopes[b], b, slopes[a]) for a in above for b in below)
+    return _is_empty(frozenset((*(row for row in rows if not slopes[row]), *combined)))
 
 
-def _eliminate(above: _Row, below: _Row, column: int) -> _Row:
-    parts = [(a / above[column], -b / below[column]) for a, b in zip(above, below, strict=True)]
-    return _scaled(tuple(a + b if abs(a + b) > _ROUNDING * abs(a) else 0 * a for a, b in parts))
+def _combine(first: _Row, first_weight: int, second: _Row, second_weight: int) -> _Row:
+    entries = {name: first_weight * value for name, value in first}
+    for name, value in second:
+        total = entries.get(name, 0) + second_weight * value
+        entries[name] = total if abs(total) * _CANCELLATION > abs(second_weight * value) else 0
+    return _reduced(entries)
