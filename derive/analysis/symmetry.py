@@ -34,7 +34,11 @@ class Symmetry:
 @lru_cache(maxsize=256)
 def find(link: Link) -> Symmetry:
     """Return the symmetries that are signed permutations in one of the link's frames."""
-    frames = forms.frames(make_link(peel(link.expr).inner, link.indices))
+    inner = make_link(peel(link.expr).inner, link.indices)
+    frames = forms.frames(inner)
+    if 1 < frames[0].basis.rows < len(frames[0].basis.todok()):
+        # A slanted reduction hides the permutations of the user's own indices.
+        frames += (forms.Reduction(inner, ImmutableMatrix.eye(link.p)),)
     generators: dict[frozenset, ImmutableMatrix] = {}
     for frame in frames:
         for moves in signed_permutations(frame.link):

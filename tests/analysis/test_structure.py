@@ -89,6 +89,7 @@ def test_only_injective_maps_are_peeled(text, inner):
         ("sin(z1+z2)*clip(z2,-0.75,0.75)", 2, 0),
         ("sign(z1*(z1+z2))", 4, 0),
         ("z1*z2*z3", 24, 0),
+        ("relu(z1+z2)+relu(z2+z3)+relu(z3+z4)", 4, 0),
         ("z1*z2*z3+z1/10**12", 4, 0),
         ("z1**2+z2**2+z3**2", 48, 3),
         ("z1**2+sign(z1*z2*z3)+sign(z3*z4*z5)+sign(z5*z6*z7)", 32, 0),
