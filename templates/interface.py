@@ -147,7 +147,7 @@ def settle(kernel: Kernel, batch: Batch, out: list[Array], tails: bool) -> Array
         short = (distance[index] + margin > reach) | (log[index] == -np.inf)
         error[index[short]] = log[index[short]] > -np.inf
         # Only a lattice rule, which states a loose tolerance, gains from more effort.
-        rough = (error[index] > goal) & (goal > 1e-6) & (effort < 3)
+        rough = (error[index] > goal) & (goal > 1e-6) & (effort < 4)
         again = (short | rough) & (reach < LAST_REACH)
         index, reach = index[again], reach[again]
     return error

@@ -30,7 +30,8 @@ from .steps import State, Step
 from .tails import nested_box
 
 COPIES = 6
-LATTICES = ((127, 24), (509, 209), (2039, 328), (8191, 1716))  # Points, Korobov multiplier.
+# The number of points and the Korobov multiplier of each pass.
+LATTICES = ((127, 24), (509, 209), (2039, 328), (8191, 1716), (32749, 9515))
 
 # The weighted masses of samples at points of the unit cube, given the moments found so far.
 Integrand = Callable[[Index, Array, Moments], Moments]

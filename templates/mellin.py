@@ -14,7 +14,7 @@ from .steps import State
 
 def mellin_saddle(level: Array, powers: Array) -> Array:
     """How far to the right of the first pole the transform times exp(-s level) is least."""
-    low, high = np.full(len(level), -12.0), np.full(len(level), 600.0)
+    low, high = np.full(len(level), -12.0), np.full(len(level), 696.0)
     for _ in range(60):
         middle = (low + high) / 2
         halves = (1 + np.outer(powers, np.exp(middle) - 1 / powers.max())) / 2
@@ -32,15 +32,16 @@ def mellin_sums(
     gammas = special.loggamma(halves)
     log = np.tensordot(repeats, gammas, 1) + s * (powers.sum() * np.log(2) / 2 - level)
     terms = weights * np.exp(log - log[0].real)
-    total = terms.sum(axis=0).real
+    mass = terms.sum(axis=0).real
+    terms /= mass
     large = np.sqrt(2 * halves - 0.5)  # The ratio of gamma functions, where it would cancel.
     ratio = np.sqrt(2) * np.exp(special.loggamma(halves + 0.5) - gammas)
     sizes = np.where(np.abs(halves) > 1e5, large, ratio)
-    single = np.einsum("ajn,jn->an", sizes, terms).real[back] / total
-    double = np.einsum("ajn,bjn->abn", sizes * terms, sizes).real[back][:, back] / total
+    single = np.einsum("ajn,jn->an", sizes, terms).real[back]
+    double = np.einsum("ajn,bjn->abn", sizes * terms, sizes).real[back][:, back]
     diagonal = np.diag_indices(len(powers))
-    double[diagonal] = np.einsum("ajn,jn->an", 2 * halves, terms).real[back] / total
-    return log[0].real + np.log(total) - len(powers) * np.log(np.pi) / 2, single, double
+    double[diagonal] = np.einsum("ajn,jn->an", 2 * halves, terms).real[back]
+    return log[0].real + np.log(mass) - len(powers) * np.log(np.pi) / 2, single, double
 
 
 def centred_product(state: State, powers: Array, orthants: Array) -> Moments:

@@ -51,64 +51,63 @@ def log_step(state: State, powers: Array) -> Array:
         np.sqrt((triangular_inverse(state.factor) ** 2).sum(axis=0)) * (powers[0] / powers)[:, None]
     )
     spread = (rates * np.sqrt((state.factor**2).sum(axis=1))).max(axis=0)
-    speed = (
-        1.3 * ((rates * state.mean) ** 2).sum(axis=0) + spread**2 * np.maximum(state.reach, 56) / 4
-    )
-    return 0.62 * min(2.0, np.log(1e-9) / np.log(state.tolerance)) / np.sqrt(speed)
+    speed = 1.3 * ((rates * state.mean) ** 2).sum(axis=0)
+    speed += spread**2 * np.maximum(state.reach, 56) / 4
+    # The error falls as exp(-1 / step), and a mass near the edge of reach needs few digits.
+    digits = np.minimum(-np.log(state.tolerance), state.reach / 2 - 5).clip(10.0, 25.0)
+    return 14.3 / digits / np.sqrt(speed)
 
 
 def buckets(counts: Array) -> Iterator[tuple[int, Index]]:
     """Group samples by their number of nodes, rounded up, in pieces that fit the cache."""
-    rounded = np.where(counts <= MOST_NODES, 6 * np.ceil(counts / 6), 0).astype(np.int16)
+    rounded = np.where(counts <= MOST_NODES, 4 * np.ceil(counts / 4), 0).astype(np.int16)
     rounded[rounded > 96] += -rounded[rounded > 96] % 32
     order, sizes = np.argsort(rounded, kind="stable"), np.bincount(rounded)
     stops = np.cumsum(sizes).tolist()
     for count in (np.flatnonzero(sizes[1:]) + 1).tolist():
-        length = 32768 // count
+        length = 24576 // count
         for start in range(stops[count - 1], stops[count], length):
             yield count, order[start : min(start + length, stops[count])]
 
 
 @cache
-def midpoints(count: int) -> Array:
-    """The rows (1, x) for the midpoints x of equal parts of (0, 1)."""
-    return np.array([np.ones(count), (np.arange(count) + 0.5) / count]).T
+def midpoints(count: int) -> tuple[Array, Array]:
+    """The rows (1, x) for the midpoints x of parts of (0, 1); rows that pick even and odd ones."""
+    nodes = np.arange(count)
+    return np.array([np.ones(count), (nodes + 0.5) / count]).T, np.eye(2)[:, nodes % 2]
 
 
 def pair_sums(terms: Array, ratio: float, count: int) -> Array:
     """The least exponent, then the raw moments of the even and of the odd nodes.
 
-    With x = exp(start + length * node), the whitened coordinates are e1 = x - shift1
-    and e2 = scale / x^ratio - slope * x - shift2, up to their signs.
+    With x = exp(start + length * node), the whitened coordinates over sqrt(2) are x - shift1
+    and scale / x^ratio - slope * x - shift2, up to their signs.
     """
-    _, _, shift1, scale, slope, shift2 = terms
-    logs = midpoints(count) @ terms[:2]
-    first = np.exp(logs)
-    second = scale / first if ratio == 1 else scale * np.exp(-ratio * logs)
+    (_, _, shift1, scale, slope, shift2), (nodes, halves) = terms, midpoints(count)
+    spare = nodes @ terms[:2]
+    first = np.exp(spare)
+    second = scale / first if ratio == 1 else scale * np.exp(-ratio * spare)
     second -= shift2
     second -= (weights := slope * first)
     first -= shift1
-    np.multiply(first, first, out=weights)
+    np.square(first, out=weights)
     if ratio != 1:
-        weights -= 2 * (1 - ratio) * logs
-    weights += np.multiply(second, second, out=logs)
+        weights -= (1 - ratio) * spare
+    weights += np.square(second, out=spare)
     sums = np.empty((13, terms.shape[1]))
-    weights -= weights.min(axis=0, out=sums[0])
-    weights *= -0.5
-    np.exp(weights.clip(-600.0, 0.0, out=weights), out=weights)
-    w, a, b = (array.reshape(count // 2, -1) for array in (weights, first, second))
-    out, spare = sums[1:].reshape(6, -1), logs.reshape(w.shape)
-    w.sum(axis=0, out=out[0])
-    np.multiply(w, a, out=spare).sum(axis=0, out=out[1])
-    np.multiply(w, b, out=w).sum(axis=0, out=out[2])
-    for row, (left, right) in enumerate(((spare, a), (spare, b), (w, b)), 3):
-        np.einsum("jn,jn->n", left, right, out=out[row])
+    np.exp(np.subtract(weights.min(axis=0, out=sums[0]), weights, out=weights), out=weights)
+    np.matmul(halves, weights, out=sums[1:3])
+    np.matmul(halves, np.multiply(weights, first, out=spare), out=sums[3:5])
+    np.matmul(halves, np.multiply(weights, second, out=weights), out=sums[5:7])
+    np.matmul(halves, np.multiply(spare, first, out=first), out=sums[7:9])
+    np.matmul(halves, np.multiply(spare, second, out=spare), out=sums[9:11])
+    np.matmul(halves, np.multiply(weights, second, out=weights), out=sums[11:13])
     return sums
 
 
 def two_factors(state: State, powers: Array, signs: Array, ends: Array, counts: Array) -> Moments:
     """The mass on one branch of the curve, for each sample."""
-    (l11, _), (l21, l22) = state.factor
+    (l11, _), (l21, l22) = np.sqrt(2) * state.factor
     ratio, level = powers[0] / powers[1], np.abs(state.known[-1]) ** (1 / powers[1])
     slope, shift = l21 / l22 * signs[0] * signs[1], signs[0] * state.mean[0] / l11
     rows = [ends[0] - np.log(l11), ends[1] - ends[0], shift, level / l22 / l11**ratio, slope]
@@ -117,17 +116,20 @@ def two_factors(state: State, powers: Array, signs: Array, ends: Array, counts: 
     blocks[0][0] = np.inf
     for count, index in buckets(counts):
         blocks.append(pair_sums(terms.take(index, axis=1), ratio, count))
-        blocks[-1][0] += 2 * np.log(count)
+        blocks[-1][0] += np.log(count)
         places[index], done = np.arange(done, done + len(index)), done + len(index)
     table = np.concatenate(blocks, axis=1).take(places, axis=1)
     total = table[1] + table[2]
-    means, gaps = (table[1::2] + table[2::2]) / total, (table[1::2] - table[2::2]) / total
-    gap = (np.abs(gaps) / (1 + np.abs(means))).max(axis=0)
+    means, gaps = table[1::2] + table[2::2], np.abs(table[1::2] - table[2::2])
+    gap = (gaps / (total + np.abs(means))).max(axis=0)
+    means *= np.sqrt([1, 2, 2, 4, 4, 4])[:, None] / total
     first, cross = signs * means[1:3], signs[0] * signs[1] * means[4]
     second = np.array([[means[3] - 1, cross], [cross, means[5] - 1]]) - outer(first, first)
-    scale = level ** (1 - powers[1]) / (2 * np.pi * powers[1] * l11**ratio * l22)
-    log = np.log(total * np.abs(terms[1]) * scale) - table[0] / 2
-    log[places == 0] = -np.inf
+    scale = level ** (1 - powers[1]) / (np.pi * powers[1] * l11**ratio * l22)
+    log = np.log(total * np.abs(terms[1]) * scale) - table[0]
+    if not places.all():
+        empty = np.flatnonzero(places == 0)
+        log[empty], first[:, empty], second[:, :, empty] = -np.inf, 0.0, 0.0
     return Moments(log, first, second, means[3] + means[5], gap * gap)
 
 
@@ -146,7 +148,7 @@ def more_factors(
         return part._replace(log=part.log + np.log(np.abs(value) / scale))
 
     live = np.flatnonzero(numbers)
-    for index in np.array_split(live, 1 + numbers.sum() // 12000) if len(live) else ():
+    for index in np.array_split(live, 1 + numbers.sum() // 24000) if len(live) else ():
         owner, node = np.nonzero(np.arange(numbers[index].max()) < numbers[index, None])
         logs = ends[0, index][owner] + steps[index][owner] * (node + 0.5)
         part = fix(state.take(index[owner]), signs[0] * np.exp(logs), rest)
@@ -171,7 +173,7 @@ def branch(state: State, powers: Array, signs: Array, others: Orthants) -> Momen
     rule = two_factors if len(powers) == 2 else partial(more_factors, orthants=others)
     result = rule(state, powers, signs, ends, counts)
     for _ in range(3):
-        index = np.flatnonzero(result.error > allowed_error(state, result))
+        index = np.flatnonzero(result.error > 2 * allowed_error(state, result))
         if not len(index):
             break
         counts[index] = 1.5 * counts[index] + 8
@@ -193,11 +195,13 @@ def product_density(state: State, powers: Array, orthants: Orthants) -> Moments:
         rests = [[row[1:] for row in orthants if row[0] == side] for side in sides]
         signs = [np.full((1, 1), float(side)) for side in sides]
         return mix([branch(state, powers, *case) for case in zip(signs, rests, strict=True)])
-    row, owner = np.nonzero(table[:, -1:] * level > 0)
-    if not len(owner):
-        return nothing(2, state.size)
-    part = branch(state.take(owner), powers, table.T[:2].take(row, axis=1), ())
-    return mix_groups(part, owner, state.size)
+    parts, sides = [], [table[table[:, -1] == side, :2] for side in (1, -1)]
+    for rank in range(max(map(len, sides))):
+        # Where the label's sign has no branch of this rank, NaN leaves an empty window.
+        own = [rows[rank] if rank < len(rows) else (np.nan, np.nan) for rows in sides]
+        signs = np.array(own).T.take((level < 0).astype(np.intp), axis=1)
+        parts.append(branch(state._replace(known=(level,)), powers, signs, ()))
+    return mix(parts)
 
 
 class Product(NamedTuple):

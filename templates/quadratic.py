@@ -24,13 +24,13 @@ def quadratic_saddle(squares: Array, linear: Array, level: Array) -> tuple[Array
     """
     top, bottom = np.maximum(squares.max(axis=0), 0), np.minimum(squares.min(axis=0), 0)
     point = np.zeros(len(level))
-    for jump in 100.0 / 2 ** np.arange(46):
+    for jump in 320.0 / 2 ** np.arange(48):
         t = np.sinh(point)
         edge = np.where(t > 0, top, bottom)
         tilt, gaps = t / (1 + 2 * edge * t), (1 + 2 * (edge - squares) * t) / (1 + 2 * edge * t)
-        mean = ((squares + linear**2 * tilt * (1 + gaps) / (2 * gaps)) / gaps).sum(axis=0)
+        mean = ((squares + linear**2 * (tilt / gaps) * (1 + gaps) / 2) / gaps).sum(axis=0)
         point += np.where(mean < level, jump, -jump)
-    return tilt, gaps, np.abs(point) > 199
+    return tilt, gaps, np.abs(point) > 639
 
 
 def contour_sums(
@@ -95,6 +95,8 @@ class Quadratic(NamedTuple):
         offset = ((pull + slope) * state.mean).sum(axis=0)
         unit = np.sqrt((2 * squares**2 + linear**2).sum(axis=0))
         squares, linear, level = squares / unit, linear / unit, (value - offset) / unit
+        if len(linear) == 2:  # The density at the end of the range is then the limit from inside.
+            level = np.where(level == 0, np.copysign(1e-100, squares.sum(axis=0)), level)
         tilt, gaps, outside = quadratic_saddle(squares, linear, level)
         tilt[outside], gaps[:, outside] = 0.0, 1.0
         # Under the tilt, e = centre + x / sqrt(gaps) with x standard normal.
@@ -102,7 +104,7 @@ class Quadratic(NamedTuple):
         log = (linear * centre * tilt - np.log(gaps)).sum(axis=0) / 2 - tilt * level
         level = level - (centre * (squares * centre + linear)).sum(axis=0)
         squares, linear = squares / gaps, linear / gaps * spreads
-        scale = np.sqrt((2 * squares**2 + linear**2).sum(axis=0))
+        scale = np.hypot.reduce(np.hypot(np.sqrt(2) * squares, linear), axis=0)
         level = np.where(outside, squares.sum(axis=0), level)
         part = standard_density(squares / scale, linear / scale, level / scale, state.tolerance)
         second = part.second * outer(spreads, spreads) - np.eye(len(linear))[:, :, None]

@@ -189,11 +189,11 @@ class Require(NamedTuple):
 
     def __call__(self, state: State) -> Moments:
         values = [state.full(value) for value in self.conditions(*state.known)]
-        parts = []
+        parts, is_defined = [], ~np.isnan(reduce(np.maximum, values))
         for signs, then in self.cases:
-            # A label on the border of two cells belongs to one of them, as its limit from above.
-            held = [v >= 0 if s > 0 else v < 0 for s, v in zip(signs, values, strict=True)]
-            keep = reduce(np.logical_and, held)
+            # On a border, the sign of the zero says from which side a root has reached it.
+            held = [np.signbit(v) == (s < 0) for s, v in zip(signs, values, strict=True)]
+            keep = reduce(np.logical_and, held, is_defined)
             if keep.all():
                 return then(state)
             if len(index := np.flatnonzero(keep)):

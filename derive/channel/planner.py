@@ -53,6 +53,7 @@ def plan(link: Link) -> Plan:
         limit=summary.limit(program),
         cost=summary.cost(program),
         tolerance=summary.tolerance(program),
+        diagonal=summary.diagonal(program),
         method=summary.method(program),
         accuracy=summary.accuracy(program),
         steps=summary.steps(program),

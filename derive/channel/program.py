@@ -70,8 +70,9 @@ class Plan:
     """Everything that a module needs for its kernel.
 
     `method`, `accuracy` and `steps` describe it in words. `cost` is the rough time of one
-    sample, in evaluations of the normal distribution function. `kinks` are hyperplanes
-    (normal, offset) across which the link jumps or bends.
+    sample, in evaluations of the normal distribution function. `diagonal` holds the
+    tolerance and the cost at a diagonal V, and `limit` is passed to the module's `Kernel`.
+    `kinks` are hyperplanes (normal, offset) across which the link jumps or bends.
     """
 
     link: Link
@@ -82,6 +83,7 @@ class Plan:
     limit: str
     cost: int
     tolerance: float
+    diagonal: tuple[float, int]
     method: str
     accuracy: str
     steps: tuple[str, ...]

@@ -67,11 +67,12 @@ def limit(program: Call) -> str:
     return "rounding" if "Boxes" in names else "none"
 
 
-def cost(step: Call) -> int:
+def cost(step: Call, independent: bool = False) -> int:
     """Return the rough cost of one sample, in evaluations of the normal distribution function."""
-    below = [cost(child) for child in step.children()]
+    below = [cost(child, independent) for child in step.children()]
     if step.name == "Boxes" and step.arguments:
-        return int(20 * 6 ** (min(len(step.arguments[0].body[0]), 5) - 2))
+        forms = len(step.arguments[0].body[0])
+        return int(5 * forms**2 + 2**forms if independent else 20 * 6 ** (min(forms, 6) - 2))
     if step.name == "Product" and step.arguments:
         return {2: 250, 3: 15_000}.get(len(step.arguments[1]), 100_000)
     if step.name == "Quadratic" and step.arguments:
@@ -98,6 +99,23 @@ def tolerance(program: Call) -> float:
     return BOX_TOLERANCE if "large_box" in names else EXACT_TOLERANCE
 
 
+def _on_axes(program: Call) -> bool:
+    """Tell whether every linear form is a single coordinate, so that a diagonal V factorises."""
+    rows: list[tuple[object, ...]] = []
+    for step in program.walk():
+        if step.name in ("Frame", "Boxes") and step.arguments:
+            body = step.arguments[0].body
+            rows += body if step.name == "Frame" else body[0]
+    return all(sum(entry != 0 for entry in row) == 1 for row in rows)
+
+
+def diagonal(program: Call) -> tuple[float, int]:
+    """Return the accuracy and the cost that hold where V is diagonal."""
+    if "Lattice" in _names(program) or not _on_axes(program):
+        return tolerance(program), cost(program)
+    return EXACT_TOLERANCE, cost(program, independent=True)
+
+
 def method(program: Call) -> str:
     """Return a few words on how the kernel is computed."""
     names, depth = _names(program), integrals(program)
@@ -118,8 +136,8 @@ def method(program: Call) -> str:
 def accuracy(program: Call) -> str:
     """Return the statement of accuracy."""
     names, text = _names(program), f"{tolerance(program):.0e}".replace("e-0", "e-")
-    if "large_box" in names and "Lattice" not in names:
-        text += ", and 1e-8 where V is diagonal and the forms are coordinates"
+    if diagonal(program)[0] < tolerance(program):
+        text += ", and 1e-8 where V is diagonal"
     if "Lattice" in names and _leading(program) <= {"Product", "Quadratic"}:
         text += ", and 1e-8 at the origin"
     if limit(program) != "none":

@@ -64,6 +64,7 @@ def _constants(plan: Plan, facts: Facts) -> str:
         ("ALPHA_C_DIGITS", facts.alpha_c_digits, ""),
         ("TOLERANCE", plan.tolerance, "The stated accuracy of the kernel."),
         ("COST", plan.cost, "The rough time of one sample, in calls of ndtr on one number."),
+        ("DIAGONAL", plan.diagonal, "TOLERANCE and COST where V is diagonal."),
         (
             "ATOMS",
             plan.atoms,

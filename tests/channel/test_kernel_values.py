@@ -61,7 +61,8 @@ def test_curves_against_a_dense_rule(text, deviations, spread):
     module, V = module_of(text), covariance(deviations)
     for y, omega in zip(*draw(module, V, 2, spread), strict=True):
         axis = int(deviations[1] <= deviations[0])  # Along the narrower one there is no peak.
-        t, logs = gauss_nodes(omega[axis] + deviations[axis] * np.linspace(-30, 30, 10_001), 8)
+        edges = omega[axis] + deviations[axis] * np.linspace(-30, 30, 10_001)
+        t, logs = gauss_nodes(np.union1d(edges, np.clip(0, edges[0], edges[-1])), 8)
         other, slope = CURVES[text][axis](t, y)
         points = np.stack([other, t] if axis else [t, other], axis=1)
         want = from_points(points, logs - np.log(np.abs(slope)), omega, V)

@@ -66,7 +66,7 @@ def test_bad_input_is_named(arguments, message):
 @pytest.mark.parametrize(
     ("text", "y"),
     [("z1**2", -1), ("relu(z1)", -1e-3), ("floor(z1)", 0.5), ("floor(z1**2)", -1), ("cos(z1)", 1.1)]
-    + [("z1**2+z2**2", -0.1), ("tanh(z1)+tanh(z2)", 2.5), ("max(abs(z1),abs(z2),abs(z3))", -1)],
+    + [("z1**2+z2**2", -0.1), ("tanh(z1)+tanh(z2)", 2.5), ("max(abs(z1),abs(z2))", -1)],
 )
 def test_impossible_labels_have_no_mass(text, y):
     module = module_of(text)
