@@ -4,6 +4,7 @@ from estimates import STRENGTHS, strength
 from scipy import integrate, special
 
 from derive.language import parse
+from derive.language.numeric import labels
 from derive.origin import levelsets
 from derive.origin.levelsets import integration, roots
 
@@ -66,6 +67,28 @@ def test_a_form_with_cubic_eigenvalues_matches_its_diagonal_form():
 def test_links_with_the_same_information_agree(text, same):
     (value, error), (other, other_error) = measured(text), measured(same)
     assert abs(value - other) <= error + other_error < 1e-10
+
+
+def test_the_largest_of_three_squares_has_the_threshold_of_the_orthant_formula():
+    value, error = measured("argmax(z1**2,z2**2,z3**2)")
+    assert abs(value - 6 / np.pi**2) <= error < 1e-10
+
+
+def test_three_entangled_inputs_agree_with_sampling():
+    link = parse("sign(z1**2*z2*z3+z1*z2-z3**2)")
+    z = np.random.default_rng(0).standard_normal((2_000_000, 3))
+    positive = labels(link, z) > 0
+    step = (z[positive, 2] ** 2).mean() - (z[~positive, 2] ** 2).mean()
+    estimate = levelsets.estimate(link, 12)
+    assert estimate.second[5, 5] == pytest.approx(positive.var() * step**2, rel=0.01)
+    assert estimate.second_error < 1e-11
+
+
+def test_a_cell_smaller_than_the_scanning_grid_is_found():
+    inside = -np.expm1(-0.5e-4)
+    exact = (0.5e-4 * (1 - inside)) ** 2 / (inside * (1 - inside))
+    value, error = measured("sign(z1**2+z2**2-1/10000)")
+    assert abs(value - exact) <= error < 1e-12
 
 
 def test_a_label_that_floats_cannot_resolve_gets_a_large_error():

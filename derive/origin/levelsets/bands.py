@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from derive.origin.levelsets.chebyshev import Piecewise, panel_nodes, series
+from derive.origin.levelsets.landmarks import landmarks
 from derive.origin.levelsets.lines import Cutter, Line
 from derive.origin.levelsets.roots import EPSILON
 from derive.origin.numerics.effort import Declined
@@ -44,7 +45,8 @@ def bands(cutter: Cutter) -> list[Band]:
     Following the knots looks at more lines than the first scan did. If one of them has an
     unexpected shape, a narrow feature was missed, and the scan is repeated with it.
     """
-    scan = cutter.plane.outer.grid
+    extra = [landmarks(cutter.plane, condition) for condition in cutter.conditions]
+    scan = np.unique(np.concatenate([cutter.plane.outer.grid, *extra]))
     for _ in range(4):
         stretches = _stretches(cutter, scan)
         found, surprises = _follow(cutter, stretches)

@@ -56,7 +56,7 @@ def _estimate(plan: Plan, budget: Budget) -> Estimate:
         own = chosen @ moment @ chosen.T
         size = min(np.abs(own).max(), 0.4)
         lost = _BEYOND_REACH + _TAIL_SHARE * size
-        errors = np.full(own.shape, 2 * error + 20 * gap * np.sqrt(size + gap) + lost)
+        errors = np.full(own.shape, 2 * error + 8 * gap * np.sqrt(size + gap) + lost)
         return lifted_covariance(lift(plan.basis, order), own, errors)
 
     (first, first_error), (second, second_error) = covariance(1), covariance(2)

@@ -81,7 +81,7 @@ class Cutter:
     def __init__(
         self, plane: Plane, conditions: tuple[Expr, ...], value: Expr, seams: Sequence[Expr] = ()
     ) -> None:
-        self.plane, self.value, self._conditions = plane, value, conditions
+        self.plane, self.value, self.conditions = plane, value, conditions
         singular = [f for e in (value, *conditions) for f in formulas.singular_factors(e)]
         singular += seams
         self._turns = formulas.signed_factors(formulas.slope(value, plane.inner_symbol))
@@ -98,7 +98,7 @@ class Cutter:
         line, low, high = line[follows], knot[follows], knot[follows + 1]
         at, probes = x[line, None], low[:, None] + (high - low)[:, None] * _PROBES
         inside = np.ones(len(line), dtype=bool)
-        for condition in self._conditions:
+        for condition in self.conditions:
             inside &= np.sign(self.plane.trusted(condition, at, probes)).sum(axis=1) > 0
         signs = np.ones_like(probes)
         for factor in self._turns:

@@ -1,9 +1,9 @@
 """The atoms of a discrete label of three inputs, where one enters at most quadratically.
 
 Along that input the label changes at the roots of its conditions, which have closed forms.
-The roots move smoothly except where they meet or escape, that is, on the zeros of leading
-coefficients, discriminants and resultants. Those curves cut the plane of the other two
-inputs into patches, on each of which two nested integrals converge quickly.
+The roots move smoothly except where they meet, escape or rush through the bulk, that is,
+on the zeros of resultants, discriminants and coefficients. Those curves cut the plane of the
+other two inputs into patches, on each of which two nested integrals converge quickly.
 """
 
 from __future__ import annotations
@@ -76,7 +76,7 @@ class Solid:
     def _seams(self) -> Iterator[Expr]:
         axis, symbol = self._inner.axis, self._inner.symbol
         moving = [polynomial for polynomial in self._polynomials if polynomial.degree() > 0]
-        functions = [polynomial.LC() for polynomial in self._polynomials]
+        functions = [c for polynomial in self._polynomials for c in polynomial.coeffs()]
         functions += [p.discriminant() for p in moving if p.degree() == 2]
         functions += [p.resultant(q) for p, q in itertools.combinations(moving, 2)]
         if isinstance(axis, TabulatedAxis):
