@@ -123,7 +123,8 @@ def specialised(kernel: Kernel, ansatz: Ansatz) -> Kernel:
 @lru_cache(maxsize=16)
 def _on_diagonal(kernel: Kernel) -> Kernel:
     view = copy.copy(kernel)
-    vars(view).update(zip(("TOLERANCE", "COST"), kernel.DIAGONAL, strict=True))
+    tolerance, cost = getattr(kernel, "DIAGONAL", (kernel.TOLERANCE, kernel.COST))
+    vars(view).update(TOLERANCE=tolerance, COST=cost)
     return view
 
 

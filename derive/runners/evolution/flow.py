@@ -68,12 +68,14 @@ class Flow:
         short, long = -12.0, np.log(LONGEST_TIME)
         if np.linalg.norm(step(long)) <= radius:
             return step(long)
-        for _ in range(30):
+        for _ in range(12):
             middle = (short + long) / 2
             short, long = (
                 (middle, long) if np.linalg.norm(step(middle)) <= radius else (short, middle)
             )
-        return step(short)
+        # A step of exactly this length takes runs at other alphas through the same states.
+        limited = step(short)
+        return (limited * radius / np.linalg.norm(limited)).round(12)
 
     def escape(self, tie: float) -> np.ndarray:
         """The positive matrix of size 1 that grows fastest: the identity's part in top modes."""

@@ -51,9 +51,12 @@ def generalisation_errors(kernel: Kernel, ansatz: Ansatz, state: State, finest: 
     for tolerance in tolerances(kernel, finest):
         fine = _Quadrature(kernel, ansatz, state, tolerance, centre, scale)
         if fine.is_affordable():
-            coarse = _Quadrature(kernel, ansatz, state, 30 * tolerance, centre, scale)
+            loose = max(30 * tolerance, 1e-3)
             errors = fine.errors()
-            return Errors(errors[0], errors[1], float(np.abs(errors - coarse.errors()).max()))
+            change = errors - _Quadrature(kernel, ansatz, state, loose, centre, scale).errors()
+            # The change is the looser rule's error. The finer gets half of its extra digits.
+            credit = math.sqrt(tolerance / loose) if tolerance < 1e-4 else 1.0
+            return Errors(errors[0], errors[1], credit * float(np.abs(change).max()))
     runs = np.array([_sampled(kernel, state, scramble) for scramble in range(SCRAMBLES)])
     bayes, plugin = runs.mean(axis=0)
     return Errors(bayes, plugin, float(3 * runs.std(axis=0, ddof=1).max() / math.sqrt(SCRAMBLES)))

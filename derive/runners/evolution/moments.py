@@ -11,7 +11,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -69,6 +69,7 @@ class Moments:
     sampled: bool
 
 
+@lru_cache(maxsize=256)
 def measure(kernel: Kernel, ansatz: Ansatz, state: State, level: Level) -> Moments:
     """The moments by the finest quadrature that a level can afford, or else on Sobol points."""
     # Along an observed direction log Z_out has logarithmic poles, and no finite limit to find.

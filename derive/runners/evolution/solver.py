@@ -25,7 +25,7 @@ LARGEST_RADIUS = 3.0
 MOST_REVERSALS = 3
 """Steps that go back and forth this often on Sobol points are only following their noise."""
 
-CHEAP = 1e6
+CHEAP = 5e4
 """After a pass of fewer ndtr units than this, the next level is tried even if not needed."""
 
 
@@ -186,7 +186,7 @@ class _Descent:
     def _advance(self, flow: Flow) -> Flow:
         """One step, taken back if it may have jumped over a pair of fixed points."""
         step = flow.follow(self.radius)
-        length = float(np.linalg.norm(step))
+        length = round(float(np.linalg.norm(step)), 10)
         if length > 0.1 and np.linalg.norm(flow.residual) > max(1e-2, 3 * self.coarse_noise):
             self._coarsen()
         after = self._flow(flow.moved(step))

@@ -40,6 +40,15 @@ class State:
         """The state M = overlap * I."""
         return cls.from_variance((1 - overlap) * np.eye(p))
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, State) and self._bytes() == other._bytes()
+
+    def __hash__(self) -> int:
+        return hash(self._bytes())
+
+    def _bytes(self) -> bytes:
+        return self.frame.tobytes() + self.variances.tobytes()
+
     def spectral(self, values: np.ndarray) -> np.ndarray:
         """The matrix with the eigenvectors of V and these eigenvalues."""
         return (self.frame * values) @ self.frame.T

@@ -2,8 +2,8 @@
 
 Along a direction with overlap m and variance v, the integrand varies on the scale sqrt(v / m).
 A weak direction takes a few Gauss-Hermite nodes, and the others adaptive panels that start at the
-kinks. From three directions on, discrete labels take the much cheaper trapezoid rule. A density
-does not: its rare large labels make features several times narrower than that scale.
+kinks. Discrete labels take the cheaper trapezoid rule from three directions on, and from two
+at a loose tolerance. A density never does: its rare large labels make much narrower features.
 """
 
 from __future__ import annotations
@@ -60,7 +60,8 @@ class FieldRule:
         self.margin = 1e-4 if jumps else 1e-2
         axes = _axes(ansatz, state, self.normals)
         self.discrete = bool(state.observed.any()) or has_few_labels(kernel)
-        self.lattice = self.discrete and len(axes) > 2
+        rough = tolerance > 5e-6 and not state.observed.any()
+        self.lattice = self.discrete and len(axes) > (1 if rough else 2)
         self.axes = axes if jumps else [self._with_rule(axis) for axis in axes]
 
     @property

@@ -12,7 +12,6 @@ from functools import cache
 
 import numpy as np
 from numpy.polynomial import legendre
-from numpy.typing import ArrayLike
 
 MOST_ROUNDS = 24
 
@@ -32,7 +31,7 @@ def integrate(
     order: int,
     *,
     controlled: slice = slice(None),
-    singular: ArrayLike = (),
+    singular: np.ndarray | tuple[()] = (),
     narrowest: Callable[[np.ndarray], np.ndarray] = np.zeros_like,
 ) -> np.ndarray:
     """The integral over each row of sorted `edges`, as an array (rows, columns).
@@ -51,7 +50,7 @@ def integrate(
         points = lower[:, None] + widths[:, None] * nodes
         values = integrand(np.repeat(rows, order), points.ravel())
         values = values.reshape(len(rows), order, values.shape[-1])
-        side = 1 * np.isin(upper, singular) - np.isin(lower, singular)
+        side = 1 * np.isin(upper, singular) - np.isin(lower, singular) if len(singular) else 0
         # At a logarithmic end the coefficients fall slowly, and the estimate is too low.
         errors = widths * _error(values[..., controlled], weights, tail) * (1 + 7 * np.abs(side))
         rough = (errors > tolerances[rows]) & (widths > narrowest(lower))
