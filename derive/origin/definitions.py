@@ -12,7 +12,7 @@ from derive.origin.formulas import Formulas
 from derive.origin.result import Y
 from derive.origin.rules.problem import is_discrete
 
-MOST_WRITTEN_OUT = 8
+MOST_WRITTEN_OUT = 700
 MOST_CELLS = 64
 
 
@@ -28,14 +28,15 @@ def defining_integrals(link: Link) -> Formulas:
     def integral(weight: sympy.Expr, selector: sympy.Expr = level) -> sympy.Expr:
         return sympy.Integral(weight * gaussian * selector, *((x, -oo, oo) for x in variables))
 
+    abbreviated = link.p**2 * (link.p + sympy.count_ops(link.expr)) > MOST_WRITTEN_OUT
     z_out, notes = integral(sympy.S.One), []
     if not discrete and _may_have_atoms(link.expr):
         notes.append("At an atom of y, read DiracDelta in the formulas as an indicator.")
-    if link.p > MOST_WRITTEN_OUT:
+    if abbreviated:
         notes.append("Mean(f, y) is the integral in Z_out with f as a factor, divided by Z_out.")
 
     def mean(weight: sympy.Expr) -> sympy.Expr:
-        if link.p > MOST_WRITTEN_OUT:
+        if abbreviated:
             return sympy.Function("Mean")(weight, Y)
         return integral(weight) / z_out
 

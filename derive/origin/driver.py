@@ -88,8 +88,12 @@ def best_law(link: Link, digits: int) -> tuple[Reduction, Law | None]:
 
 
 def _frames(link: Link) -> Iterator[Reduction]:
-    yield forms.reduce(link)
-    most = _mentions(forms.reduce(link).link)
+    """The reduction, after the link's own coordinates if it tangles them; then rotations."""
+    reduction, most = forms.reduce(link), _mentions(link)
+    if _mentions(reduction.link) > most:
+        yield Reduction(link, ImmutableMatrix.eye(link.p))
+    yield reduction
+    most = min(most, _mentions(reduction.link))
     yield from (frame for frame in forms.frames(link)[1:] if _mentions(frame.link) <= most)
 
 

@@ -21,6 +21,7 @@ from derive.origin.numerics.effort import Declined
 from derive.origin.result import Y
 from derive.origin.symbolic.nodes import (
     Accumulation,
+    Held,
     Imaginary,
     Preimage,
     Quadrature,
@@ -77,6 +78,8 @@ def law_formulas(
         for moved in [{Y: nodes.to_sympy(relabel).xreplace({T: Y})}]
         for case in _cases(measures, digits)
     ]
+    if sum(_size(value) for case in cases for value in case.values) > MOST_NODES // 5:
+        raise Declined("the formulas are too long to print")
     columns = [
         [(k, basis[k, i]) for k in range(basis.rows) if basis[k, i]] for i in range(basis.cols)
     ]
@@ -259,6 +262,8 @@ def _stock(expr: sympy.Expr, digits: int) -> sympy.Expr:
         kind = Sum if isinstance(expr, Summation) else Integral
         return kind(body, (variable, lo, hi))
     parts = [_stock(part, digits) for part in expr.args]
+    if isinstance(expr, Held):
+        return parts[0]
     if isinstance(expr, Imaginary):
         return sympy.im(*parts, evaluate=False)
     if isinstance(expr, Tricomi):

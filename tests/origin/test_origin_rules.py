@@ -54,7 +54,7 @@ EXAMPLES = [
     (dependence.separate, "z1**2*sign(z2)+z1**2"),
     (dependence.condition_on_interval, "relu(z1)+sign(z1)*z2"),
     (dependence.condition_on_label, "where(z1>1,z2*z3,z2)"),
-    (composition.position, "argmax(z1,2*z2,z3**2)"),
+    (composition.position, "argmax(z1,relu(z2),0,z3**2-1)"),
     (polyhedra.polyhedral_cells, "max(z1,abs(z1+z2))"),
     (polyhedra.polyhedral_cells, "step(z1)*step(z1+z2)*step(z2+z3)*step(z3-z4)"),
     (polar.homogeneous, "z1*abs(z1+z2)/sqrt(z1**2+z2**2)"),

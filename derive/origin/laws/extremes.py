@@ -30,10 +30,15 @@ def position_of_maximum(laws: Sequence[Law]) -> Law:
     grid = _grid(laws)
 
     def measure(parts: list[Measure]) -> Measure:
-        return Measure(
-            (S(j + 1), _wins(part, _counted(parts[:j] + parts[j + 1 :]), grid))
-            for j, part in enumerate(parts)
-        )
+        atoms = []
+        for j, part in enumerate(parts):
+            atoms.append((S(j + 1), _wins(part, _counted(parts[:j] + parts[j + 1 :]), grid)))
+            for label, mass in part.atoms.items():  # The first of equal labels wins.
+                others = (
+                    mass_below(other, label, k > j) for k, other in enumerate(parts) if k != j
+                )
+                atoms.append((S(j + 1), mass * sympy.Mul(*others)))
+        return Measure(atoms)
 
     return _over_weights(laws, measure)
 

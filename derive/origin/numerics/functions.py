@@ -9,7 +9,7 @@ import sympy
 from flint import acb, arb
 
 from derive.language import nodes
-from derive.origin.symbolic.nodes import Imaginary, Tricomi
+from derive.origin.symbolic.nodes import Held, Imaginary, Tricomi
 
 
 def _sigmoid(x: arb) -> arb:
@@ -44,6 +44,7 @@ FUNCTIONS: dict[Any, tuple[Callable[..., Any], int]] = {
     sympy.besseli: (lambda order, x: x.bessel_i(order), 150),
     sympy.Abs: (abs, 1),
     sympy.sign: (lambda x: x.sgn(), 1),
+    Held: (lambda x: x, 0),
     Imaginary: (lambda x: x.imag, 1),
     Tricomi: (lambda a, b, x: acb(x).hypgeom_u(a, b).real, 2000),
     nodes.Sigmoid: (_sigmoid, 12),

@@ -21,11 +21,12 @@ from derive.origin.numerics.effort import Declined
 from derive.origin.rules.powers import power_of_variable
 from derive.origin.rules.problem import Problem, brief, components, is_discrete
 from derive.origin.rules.quadratic import quadratic_parts
-from derive.origin.symbolic.nodes import U
+from derive.origin.symbolic.nodes import U, held
 
 MOST_CANDIDATES = 12
 MOST_POSITIONS = 16
 MOST_PARTNERS = 3
+MOST_MULTIPLIED_OUT = 6
 
 
 def one_variable(problem: Problem) -> Law | None:
@@ -153,9 +154,16 @@ def _fold(
     combine = partial(independent, operation=operation)
     smooth = [law for law in laws if law.mass.pieces]
     discrete = [law for law in laws if not law.mass.pieces]
+    if len(discrete) > MOST_MULTIPLIED_OUT:
+        discrete = [law.map(_hold_masses) for law in discrete]
     while len(smooth) > 1:  # In pairs, since two closed pairs leave only one integral.
         smooth = [reduce(combine, smooth[k : k + 2]) for k in range(0, len(smooth), 2)]
     return reduce(combine, discrete + smooth)
+
+
+def _hold_masses(measure: Measure) -> Measure:
+    """Keep each mass whole: many sums multiplied out would give too many terms."""
+    return Measure((label, held(mass)) for label, mass in measure.atoms.items())
 
 
 def order_statistic(problem: Problem) -> Law | None:
@@ -177,8 +185,8 @@ def position(problem: Problem) -> Law | None:
     expr = problem.expr
     if not isinstance(expr, nodes.Argmax) or len(components(expr.args)) < len(expr.args):
         return None
-    laws = [problem.part(part) for part in expr.args[:MOST_POSITIONS]]
-    if len(laws) < len(expr.args) or any(law.mass.atoms for law in laws):
+    if len(expr.args) > MOST_POSITIONS:
         return None
+    laws = [problem.part(part) for part in expr.args]
     text = f"{brief(expr)}: integrate each density against the other distribution functions"
     return extremes.position_of_maximum(laws).explained("position", text)

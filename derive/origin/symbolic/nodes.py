@@ -91,6 +91,17 @@ class Preimage(sympy.Expr):
     is_real = True
 
 
+class Held(sympy.Function):
+    """A sum that is kept as one factor."""
+
+
+def held(expr: sympy.Expr) -> sympy.Expr:
+    """An expression as a single term, with its sign outside so that opposites still cancel."""
+    if not expr.is_Add:
+        return expr
+    return -Held(-expr) if expr.could_extract_minus_sign() else Held(expr)
+
+
 class Imaginary(sympy.Function):
     """The imaginary part, which SymPy's own would multiply out."""
 

@@ -19,7 +19,7 @@ from derive.origin.calculus.identities import T
 from derive.origin.calculus.integrals import closed_integral
 from derive.origin.numerics.constants import compare, resolved
 from derive.origin.numerics.effort import SETBACKS, Declined, Effort, precision
-from derive.origin.symbolic.nodes import Accumulation, Preimage, U
+from derive.origin.symbolic.nodes import Accumulation, Held, Preimage, U
 from derive.origin.symbolic.terms import substitute, times, with_sign
 from derive.origin.threshold.spectrum import Spectrum
 from derive.origin.threshold.table import Segment, Table
@@ -43,7 +43,7 @@ def exact_threshold(table: Table, spectrum: Spectrum, digits: int) -> sympy.Expr
             value = resolved(top, digits)
             with precision(Effort(digits).bits):
                 agrees = (value - spectrum.top).overlaps(arb(0, 10 * spectrum.error))
-            return _tidy(1 / top) if agrees else None
+            return _tidy(1 / top).replace(Held, sympy.Id) if agrees else None
     return None
 
 
