@@ -10,10 +10,8 @@ import mpmath
 import sympy
 from flint import arb, arb_mat
 
-from derive.analysis import forms
 from derive.language import Link
 from derive.origin import zeros
-from derive.origin.hermite.invariants import allowed_tensors
 from derive.origin.numerics.constants import ball, to_arb
 from derive.origin.numerics.effort import Effort, precision
 from derive.origin.result import Basis, Estimate, Evidence, Step, Verdict
@@ -22,13 +20,12 @@ from derive.origin.threshold.spans import Echelon
 from derive.origin.threshold.spectrum import spectrum
 from derive.origin.threshold.table import Pattern
 from derive.origin.threshold.verdict import easy_verdict, hard_verdict, trivial_verdict
-from derive.origin.zeros.spans import fibres
+from derive.origin.zeros.bounds import allowed_span
 
 
 def symmetry_bound(link: Link, order: int) -> Basis:
     """The directions that the link's symmetries leave open to E[He_order(z)|y]."""
-    vectors = (v for tensor in allowed_tensors(link, order) for v in fibres(tensor, sympy.S.Zero))
-    return tuple(map(tuple, forms.orthonormal(vectors, link.p).tolist()))
+    return tuple(map(tuple, allowed_span(link, order).tolist()))
 
 
 def by_evidence(link: Link) -> Verdict | None:

@@ -51,6 +51,13 @@ def test_narrow_peak_at_a_mark():
     assert agree(integral, sympy.sqrt(sympy.pi).evalf(40))
 
 
+def test_power_of_a_difference_that_cancels():
+    body = (1 - sympy.erf(U)) ** 7 * exp(-(U**2))
+    assert agree(
+        accumulate(Quadrature, body, (U, sympy.S.Zero, oo)), (sympy.sqrt(sympy.pi) / 16).evalf(40)
+    )
+
+
 def test_slow_series():
     series = accumulate(Summation, 1 / (1 + U**2), (U, -oo, oo))
     assert agree(series, (sympy.pi / sympy.tanh(sympy.pi)).evalf(40))

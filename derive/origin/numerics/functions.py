@@ -12,6 +12,13 @@ from derive.language import nodes
 from derive.origin.symbolic.nodes import Held, Imaginary, Tricomi
 
 
+def whole_power(x: Any, exponent: int) -> Any:
+    """x**exponent; flint's own is undefined on a ball centred at zero, as a cancelled one is."""
+    if exponent > 0 and isinstance(x, arb) and x.contains(0):
+        return arb(0, (x.abs_upper() ** exponent).abs_upper())
+    return x**exponent
+
+
 def _sigmoid(x: arb) -> arb:
     return 1 / (1 + (-x).exp()) if x > 0 else x.exp() / (1 + x.exp())
 

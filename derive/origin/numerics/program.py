@@ -18,7 +18,7 @@ import sympy
 from flint import arb, ctx, fmpq
 
 from derive.origin.numerics.effort import Declined, Effort
-from derive.origin.numerics.functions import CONSTANTS, FUNCTIONS
+from derive.origin.numerics.functions import CONSTANTS, FUNCTIONS, whole_power
 from derive.origin.numerics.inversion import Inverter, Stretch
 from derive.origin.numerics.meijer import BesselK, meijer
 from derive.origin.numerics.quadrature import Bound, Integrand, Vector, integrate
@@ -75,7 +75,7 @@ class _Writer:
         self.arguments = ", ".join(name for name, _ in self.names.values())
         self.names[variable] = ("x", INNER)
         self.lines: tuple[list[str], ...] = ([], [], [], [])
-        self.namespace: dict[str, Any] = {"arb": arb}
+        self.namespace: dict[str, Any] = {"arb": arb, "whole_power": whole_power}
         self.costs = [0, 0, 0, 0]
         self.groups: dict[Any, dict[Accumulation, None]] = {}
         seen: set[sympy.Basic] = set()
@@ -222,7 +222,7 @@ def _power(base: sympy.Expr, exponent: sympy.Expr) -> tuple[str, Sequence[sympy.
     if exponent == -1:
         return "1/{}", [base], 2
     if exponent.is_Integer:
-        return f"{{}}**({int(exponent)})", [base], 3
+        return f"whole_power({{}}, {int(exponent)})", [base], 5
     if exponent.is_Rational and exponent.q == 2:
         root = "{}.sqrt()" if exponent > 0 else "{}.rsqrt()"
         return root if abs(exponent.p) == 1 else f"{root}**{abs(exponent.p)}", [base], 5

@@ -139,11 +139,11 @@ def _segment(
         return scale(curve.in_label(density, band.label), band.speed)
 
     values = [
-        band.simplify(
-            total(in_parameter(*p) for p in measure.pieces.items() if p[0].covers(lo, hi))
-        )
+        total(in_parameter(*piece) for piece in measure.pieces.items() if piece[0].covers(lo, hi))
         for measure in measures
     ]
+    if any(curve.invertible for curve in curves):  # Closed inverses leave roots of squares.
+        values = list(map(band.simplify, values))
     labels = [mark for curve in curves if curve is not chosen for mark in curve.label_marks]
     marks = inside([*band.marks, *map(band.parameter, inside(labels, lo, hi))], band.lo, band.hi)
     return Segment("density", tuple(values), band.lo, band.hi, tuple(marks))
