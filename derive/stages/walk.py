@@ -200,9 +200,8 @@ class Walk:
         near, far = (0.001, 0.004) if event.transverse else (0.03, 0.2)
         starts = [point.state.moved(push * matrix) for push in (near, far)]
         branch = self._branch(learned)
-        for level in (1, 2):
-            second = branch.correct(starts[1], event.alpha, level, 2e-4, mode)
-            if not second.moments.sampled:
-                break
+        trials = ((k, branch.measure(starts[1], k), worst) for k, worst in enumerate((2e-4, 2e-3)))
+        level = next((k for k, m, worst in trials if not m.sampled and m.noise < worst), 2)
+        second = branch.correct(starts[1], event.alpha, level, 2e-4, mode)
         alike = replace(branch, like=second.moments)
         return alike.correct(starts[0], event.alpha, level, 2e-4, mode), second
