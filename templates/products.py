@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
+from itertools import product
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +31,12 @@ from .steps import Formula, State, Step, allowed_error, as_matrix, checked_by, f
 
 MOST_NODES = 640
 Orthants = Sequence[Sequence[int]]
+
+
+def all_orthants(powers: Sequence[float]) -> Orthants:
+    """Every orthant, each followed by the sign that the product of whole powers has there."""
+    rows = product((1, -1), repeat=len(powers))
+    return [(*row, int(prod(map(pow, row, powers)))) for row in rows]
 
 
 def log_window(state: State, powers: Array, signs: Array) -> tuple[Array, Array]:
@@ -195,12 +203,12 @@ def product_density(state: State, powers: Array, orthants: Orthants) -> Moments:
         rests = [[row[1:] for row in orthants if row[0] == side] for side in sides]
         signs = [np.full((1, 1), float(side)) for side in sides]
         return mix([branch(state, powers, *case) for case in zip(signs, rests, strict=True)])
-    parts, sides = [], [table[table[:, -1] == side, :2] for side in (1, -1)]
-    for rank in range(max(map(len, sides))):
+    parts, branches = [], [table[table[:, -1] == side, :2] for side in (1, -1)]
+    for rank in range(max(map(len, branches))):
         # Where the label's sign has no branch of this rank, NaN leaves an empty window.
-        own = [rows[rank] if rank < len(rows) else (np.nan, np.nan) for rows in sides]
-        signs = np.array(own).T.take((level < 0).astype(np.intp), axis=1)
-        parts.append(branch(state._replace(known=(level,)), powers, signs, ()))
+        own = [rows[rank] if rank < len(rows) else (np.nan, np.nan) for rows in branches]
+        pair = np.array(own).T.take((level < 0).astype(np.intp), axis=1)
+        parts.append(branch(state._replace(known=(level,)), powers, pair, ()))
     return mix(parts)
 
 

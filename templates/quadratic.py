@@ -67,7 +67,7 @@ def contour_sums(
     return Moments(log, np.where(good, first, 0.0), np.where(good, second, 0.0), error=error)
 
 
-def standard_density(squares: Array, linear: Array, level: Array, tolerance: float) -> Moments:
+def standard_density(squares: Array, linear: Array, level: Array) -> Moments:
     """Try the contours in turn. `second` is the covariance itself."""
     result, left = nothing(len(linear), len(level)), np.arange(len(level))
     for contour in CONTOURS:
@@ -75,7 +75,7 @@ def standard_density(squares: Array, linear: Array, level: Array, tolerance: flo
         for index in np.array_split(left, min(pieces, len(left))) if len(left) else ():
             some = squares[:, index], linear[:, index], level[index]
             fill(result, index, contour_sums(*some, contour))
-        left = left[result.error[left] > tolerance]
+        left = left[result.error[left] > 1e-9]
     return result
 
 
@@ -106,7 +106,7 @@ class Quadratic(NamedTuple):
         squares, linear = squares / gaps, linear / gaps * spreads
         scale = np.hypot.reduce(np.hypot(np.sqrt(2) * squares, linear), axis=0)
         level = np.where(outside, squares.sum(axis=0), level)
-        part = standard_density(squares / scale, linear / scale, level / scale, state.tolerance)
+        part = standard_density(squares / scale, linear / scale, level / scale)
         second = part.second * outer(spreads, spreads) - np.eye(len(linear))[:, :, None]
         log = np.where(outside, -np.inf, log + part.log - np.log(unit * scale))
         rounding = 2e-16 * np.abs(tilt * offset) / unit / (1 + np.abs(log))

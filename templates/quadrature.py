@@ -123,7 +123,7 @@ def measure(state: State, then: Step, panels: Panels, rule: Rule) -> tuple[Momen
     modes = np.abs(rule.modes @ np.exp(np.fmax(weighted - sums.log, -700.0)))
     middle, last = modes[:2].max(axis=0), modes[2:].max(axis=0)
     # Fast decay of the coefficients shows that the rule, of twice their degree, is far better.
-    error = sums.log + np.log(last * np.clip(10 * last / middle, 0.02, 1.0))
+    error = sums.log + np.log(last * np.clip(10 * last / middle, 0.1, 1.0))
     top, steep, rise = hidden_peak(logs, points)
     nearest = part.distance.reshape(count, -1)[top, column] - 2 * rise
     steep &= nearest < state.full(state.reach)[panels.owner]
@@ -174,9 +174,11 @@ def integrate(
         part, verdict = (joined(records) for records in zip(*results, strict=True))
         total, distance = running(settled, settled_distance, part.log, part.distance, panels.owner)
         # Rounding in the logarithm limits the accuracy; so does the part beyond the reach.
-        goal = np.log(state.tolerance + 4e-15 * np.minimum(distance, 1e12))
+        goal = np.log(state.tolerance + 1e-13 * np.minimum(distance, 1e11))
         allowed = total + np.maximum(goal, (distance - state.reach) / 2)
-        wanted = verdict.error > allowed[panels.owner]
+        # An error far from the rest of the mass counts for more in the covariance.
+        lever = np.log1p(np.minimum(part.distance + distance[panels.owner], 600.0) / 4)
+        wanted = verdict.error + lever > allowed[panels.owner]
         wanted |= verdict.hidden > (total + goal)[panels.owner]
         spent += np.bincount(panels.owner, minlength=size)
         wide = panels.high - panels.low > 1e-14 * np.abs(panels.high)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .interface import AccuracyWarning
 from .moments import Array, Index, Mask, pick
 from .steps import Formula, State
 
@@ -15,10 +17,10 @@ from .steps import Formula, State
 Curve = Callable[[Index, Array], tuple[Array, Array]]
 Window = Callable[[], tuple[Array, Array]]
 # Gives each root, with the size of its derivative in the label.
-Roots = Callable[[State, Window], Sequence[tuple[Any, Any]]]
+Roots = Callable[[State, Window], Iterable[tuple[Any, Any]]]
 
 
-MOST_TURNS = 2000
+MOST_TURNS = 20_000
 DEPTH = 40  # How often an interval may be halved; only those at a pole or an edge get this far.
 
 
@@ -36,16 +38,23 @@ class Periodic(NamedTuple):
 
     formula: Formula
 
-    def __call__(self, state: State, window: Window) -> Sequence[tuple[Any, Any]]:
-        (low, high), roots = window(), []
-        for root, period, stretch in self.formula(*state.known):
-            period = np.abs(period)
-            centre = root + period * np.rint(((low + high) / 2 - root) / period)
-            turns = np.nan_to_num((high - low) / 2 / period + 0.5, posinf=0.0)[np.isfinite(centre)]
-            for turn in range(-(most := int(min(turns.max(initial=0), MOST_TURNS))), most + 1):
-                point = centre + turn * period
-                roots.append((np.where((point >= low) & (point <= high), point, np.nan), stretch))
-        return roots
+    def __call__(self, state: State, window: Window) -> Iterator[tuple[Any, Any]]:
+        low, high = window()
+        for root, signed, stretch in self.formula(*state.known):
+            period = np.abs(signed)
+            first, last = np.ceil((low - root) / period), np.floor((high - root) / period)
+            count = np.nan_to_num(last - first + 1, posinf=0.0, neginf=0.0).max()
+            if count > MOST_TURNS:
+                message = (
+                    f"a periodic map has over {MOST_TURNS} roots within reach; some are left out"
+                )
+                warnings.warn(message, AccuracyWarning, stacklevel=2)
+                first = np.maximum(first, np.minimum(last - MOST_TURNS, -MOST_TURNS // 2))
+            for turn in range(int(min(count, MOST_TURNS))):
+                yield (
+                    np.where(first + turn <= last, root + (first + turn) * period, np.nan),
+                    stretch,
+                )
 
 
 def polish(curve: Curve, owner: Index, ends: Array, values: Array) -> Array:

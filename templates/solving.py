@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,22 @@ def total_of(parts: Sequence[Moments], state: State) -> Moments:
     return mix(parts) if parts else nothing(len(state.mean), state.size)
 
 
+def over_roots(
+    state: State, roots: Iterable[tuple[Any, Any]], at: Callable[[State, Array], Moments]
+) -> Moments:
+    """Add a mass over roots, times their Jacobians. Roots that exist are taken in large batches."""
+    total, pairs = [], iter(roots)
+    while batch := list(islice(pairs, max(1, 32768 // state.size))):
+        values, stretches = (
+            np.array([state.full(x) for x in own]) for own in zip(*batch, strict=True)
+        )
+        row, owner = np.nonzero(np.isfinite(values))
+        if len(owner):
+            part = stretched(at(state.take(owner), values[row, owner]), stretches[row, owner])
+            total = [mix([*total, mix_groups(widened(part), owner, state.size)])]
+    return total_of(total, state)
+
+
 class Solve(NamedTuple):
     """Fix the first coordinate at each root of the equation in turn."""
 
@@ -37,22 +54,20 @@ class Solve(NamedTuple):
 
     def __call__(self, state: State) -> Moments:
         roots = self.roots(state, state.window)
-        if not roots:
-            return total_of([], state)
-        values, stretches = (
-            [state.full(entry) for entry in own] for own in zip(*roots, strict=True)
-        )
+        if not isinstance(roots, tuple) or not 1 <= len(roots) <= 2:
+            return over_roots(state, roots, partial(fix, then=self.then))
+        values, stretches = ([state.full(x) for x in own] for own in zip(*roots, strict=True))
         if self.then is not None and np.isnan(values[0].min()):
             index = np.flatnonzero(~np.isnan(values).all(axis=0))
-            values, stretches = ([entry[index] for entry in own] for own in (values, stretches))
+            values, stretches = ([x[index] for x in own] for own in (values, stretches))
             parts = [(index, self.at(state.take(index), values, stretches))] if len(index) else []
             return assemble(parts, len(state.mean), state.size)
         return self.at(state, values, stretches)
 
     def at(self, state: State, roots: Sequence[Array], stretches: Sequence[Array]) -> Moments:
-        """The sum over given roots. A Jacobian that they share is applied once."""
+        """The sum over one or two roots. A Jacobian that they share is applied once."""
         parts = [fix(state, root, self.then) for root in roots]
-        if all(stretch is stretches[0] for stretch in stretches):
+        if stretches[0] is stretches[-1]:
             return stretched(mix(parts), stretches[0])
         return mix([stretched(*pair) for pair in zip(parts, stretches, strict=True)])
 
@@ -82,13 +97,14 @@ class Relabel(NamedTuple):
     then: Step
 
     def __call__(self, state: State) -> Moments:
-        parts = []
-        for root, stretch in self.roots(state, lambda: span(state, self.argument)):
-            inner = state._replace(known=(*state.known, state.full(root)))
-            parts.append(
-                stretched(restrict(inner, np.isfinite(inner.known[-1]), self.then), stretch)
-            )
-        return total_of(parts, state)
+        def at(some: State, root: Array) -> Moments:
+            inner = some._replace(known=(*some.known, root))
+            return restrict(inner, np.isfinite(root), self.then)
+
+        roots = self.roots(state, lambda: span(state, self.argument))
+        if isinstance(roots, tuple) and len(roots) == 1:
+            return stretched(at(state, state.full(roots[0][0])), roots[0][1])
+        return over_roots(state, roots, at)
 
 
 class Intervals(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import sympy
@@ -21,8 +22,8 @@ MOST_NESTED = 2
 
 def build(problem: Problem, outer: int) -> Built:
     """Return the step that integrates the first `outer` coordinates and does the rest exactly."""
-    if closed := [i for i, c in enumerate(problem.conditions) if problem.is_closed(c)]:
-        return _require(problem, closed, outer)
+    if any(map(problem.is_closed, problem.conditions)):
+        return require(problem, lambda rest: build(rest, outer))
     if problem.weight != 1 and problem.is_closed(problem.weight):
         inner = build(replace(problem, weight=S.One), outer)
         log = problem.formula("log_weight", _logarithm(problem.weight))
@@ -39,9 +40,11 @@ def build(problem: Problem, outer: int) -> Built:
     return _plane(problem, problem.value)
 
 
-def _require(problem: Problem, positions: list[int], outer: int) -> Built:
+def require(problem: Problem, then: Callable[[Problem], Built]) -> Built:
+    """Return the step that tests the conditions which the known values decide."""
+    positions = [i for i, c in enumerate(problem.conditions) if problem.is_closed(c)]
     conditions = tuple(problem.conditions[i] for i in positions)
-    cases = {signs: build(rest, outer) for signs, rest in problem.cases(positions).items()}
+    cases = {signs: then(rest) for signs, rest in problem.cases(positions).items()}
     steps = tuple((signs, built.step) for signs, built in cases.items())
     found = (*conditions, *(guard for built in cases.values() for guard in built.guards))
     return Built(call("Require", problem.formula("conditions", conditions), steps), found)
@@ -100,6 +103,5 @@ def _plane(problem: Problem, value: Expr) -> Built:
     axes = [tuple(S(int(symbol == other)) for other in problem.free) for symbol in left.free]
     roots = call("Explicit", problem.formula("roots", ((problem.target - parts[1], S.One),)))
     solve = call("Solve", roots, *([] if inner.step.name == "everything" else [inner.step]))
-    slopes = () if any(slope.is_number for slope in parts[0].values()) else normal
     step = call("Frame", problem.formula("frame", (normal, *axes)), solve)
-    return Built(step, (*slopes, *inner.guards))
+    return Built(step, (*normal, *inner.guards))

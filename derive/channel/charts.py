@@ -9,14 +9,15 @@ from sympy import Expr, S, Symbol
 
 from derive.analysis.inverses import T
 from derive.analysis.outer import common_argument
+from derive.analysis.polynomials import is_small, multiply_out
 from derive.channel import coordinates, families
 from derive.channel.algebra import degree, involved
-from derive.channel.builder import MOST_NESTED, build
+from derive.channel.builder import MOST_NESTED, build, require
 from derive.channel.coordinates import Row
 from derive.channel.inversion import invert, root_finder
 from derive.channel.ordering import Outer, at_root, fewest_outer, on_plane
 from derive.channel.problem import Problem
-from derive.channel.program import Built, Call, added, call
+from derive.channel.program import LABEL, Built, Call, added, call
 
 _MOST_CHARTS = 8
 
@@ -41,6 +42,12 @@ def step_for(problem: Problem) -> Call:
     """Return the step that computes the mass of a problem."""
     if all(map(problem.is_closed, problem.expressions)):
         return build(problem, 0).step
+    if problem.value is not None and len(involved([problem.value], problem.free)) > 1:
+        value, target = problem.value, problem.target
+        conditions = tuple(_on_level(c, value, target, problem) for c in problem.conditions)
+        problem = replace(problem, conditions=conditions)
+    if any(map(problem.is_closed, problem.conditions)):
+        return require(problem, lambda rest: Built(step_for(rest))).step
     if (relabelled := _relabelled(problem)) is not None:
         return relabelled
     choices = []
@@ -52,25 +59,43 @@ def step_for(problem: Problem) -> Call:
 
 
 def _relabelled(problem: Problem) -> Call | None:
-    """Undo a nonlinear outer map of a nonlinear function of several coordinates."""
-    value = problem.value
-    if value is None or len(involved([value], problem.free)) < 2:
+    """Undo a nonlinear outer map of a nonlinear argument."""
+    if problem.value is None or (pair := _outer_map(problem, problem.value)) is None:
         return None
-    pairs = [(u, h) for u, h in common_argument(value) if degree(h, {T}) > 1]
-    if not pairs or degree(pairs[-1][0], problem.free) == 1:
-        return None
-    (inner, outer), label = pairs[-1], problem.fresh("t")
+    (inner, outer), label = pair, problem.fresh("t")
     roots = root_finder(outer.xreplace({T: label}), label, problem.target, problem.known, True)
     rest = problem.mapped(lambda expr: _on_level(expr, inner, label, problem))
     rest = replace(rest, known=(*problem.known, label), value=inner, target=label)
     return call("Relabel", roots, problem.formula("argument", inner, *problem.free), step_for(rest))
 
 
+def _outer_map(problem: Problem, value: Expr) -> tuple[Expr, Expr] | None:
+    """Return (u, h) with value = h(u). In one coordinate it pays only if it avoids a search."""
+    moving = involved([value], problem.free)
+    if len(moving) == 1 and _is_explicit(value, moving[0]):
+        return None
+    pairs = [(u, h) for u, h in common_argument(value) if degree(h, {T}) > 1]
+    if len(moving) == 1:
+        pairs = [(u, h) for u, h in pairs if _is_explicit(h, T) and _is_explicit(u, moving[0])]
+    return pairs[-1] if pairs and degree(pairs[-1][0], problem.free) > 1 else None
+
+
+def _is_explicit(expr: Expr, symbol: Symbol) -> bool:
+    level = Symbol("level", real=True)
+    return invert(expr.xreplace({symbol: level}), level, LABEL).branches is not None
+
+
 def _on_level(expr: Expr, value: Expr, label: Expr, problem: Problem) -> Expr:
     """Return `expr` in terms of the label, if on the level set it depends on nothing else."""
-    for candidate in (expr.xreplace({value: label}), expr - value + label, expr + value - label):
-        if problem.is_closed(candidate):
-            return candidate
+    if problem.is_closed(replaced := expr.xreplace({value: label})):
+        return replaced
+    moving = involved([value], problem.free)
+    if involved([expr], problem.free) != moving or not (is_small(expr) and is_small(value)):
+        return expr
+    own, other = (multiply_out(e).as_independent(*moving, as_Add=True) for e in (expr, value))
+    ratio = own[1].as_ordered_terms()[0] / other[1].as_ordered_terms()[0]
+    if ratio.is_number and multiply_out(own[1] - ratio * other[1]) == 0:
+        return own[0] + ratio * (label - other[0])
     return expr
 
 

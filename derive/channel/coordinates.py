@@ -27,7 +27,7 @@ def candidates(problem: Problem) -> Iterator[Frame]:
     free, used = problem.free, problem.trimmed()
     axes = {s: tuple(S(int(s == other)) for other in free) for s in used.free}
     seen = []
-    for variant in (used, used.mapped(_factored)):
+    for variant in (used, used.mapped(factored)):
         rows = _basis([*_own_forms(variant, free), *axes.values()])
         if set(rows) != set(axes.values()) and rows not in seen:
             seen.append(rows)
@@ -38,7 +38,7 @@ def candidates(problem: Problem) -> Iterator[Frame]:
         yield inner.mapped(tidy), basis
 
 
-def _factored(expr: Expr) -> Expr:
+def factored(expr: Expr) -> Expr:
     """Factor the polynomials in `expr`, which may be products of linear forms in disguise."""
     if expr.is_Atom:
         return expr
@@ -47,7 +47,7 @@ def _factored(expr: Expr) -> Expr:
             return expr
         constant, rest = expr.as_independent(*expr.free_symbols, as_Add=True)
         return constant + sympy.factor(rest)
-    return expr.func(*map(_factored, expr.args))
+    return expr.func(*map(factored, expr.args))
 
 
 def _own_forms(problem: Problem, free: Sequence[Symbol]) -> list[Row]:

@@ -5,19 +5,18 @@ Each keeps the general step, for the samples on which its own error estimate is 
 
 from __future__ import annotations
 
-import math
 from itertools import product
 
 import sympy
 from sympy import Expr, S, Symbol
 
-from derive.analysis.polynomials import is_small
+from derive.channel import coordinates
 from derive.channel.algebra import degree, linear_parts
 from derive.channel.problem import Problem
 from derive.channel.program import Built, Call, call
 from derive.language.nodes import Absolute, constant_sign
 
-_MOST_FACTORS = 10
+_MOST_FACTORS = 14
 
 
 def improved(problem: Problem, general: Built) -> Built:
@@ -47,8 +46,8 @@ def _as_product(problem: Problem, value: Expr) -> tuple[Expr, Expr, Expr]:
         )
         if a != 0 and (a.is_number or ((b / a).is_number and (c / a).is_number)):
             return d - b * c / a, a, (u + c / a) * (v + b / a)
-    if rest.is_Add and degree(rest, problem.free) < math.inf and is_small(rest):
-        rest = sympy.factor(rest)
+    if rest.is_Add:
+        rest = coordinates.factored(rest)
     return constant, *rest.as_independent(*problem.free, as_Add=False)
 
 
@@ -64,16 +63,18 @@ def _product(problem: Problem, value: Expr, general: Built) -> Built | None:
         return None
     slopes, shifts, powers = zip(*(factors[symbol] for symbol in problem.free), strict=True)
     orthants = []
+    natural, exponents = list(map(constant_sign, slopes)), list(map(float, powers))
     for signs in _allowed_signs(problem, shifts) or ():
-        sides = zip(signs, slopes, powers, strict=True)
-        flips = [power for sign, slope, power in sides if sign != constant_sign(slope)]
-        if all(power.is_Integer for power in flips):
+        flips = [a for sign, own, a in zip(signs, natural, exponents, strict=True) if sign != own]
+        if all(power.is_integer() for power in flips):
             orthants.append((*signs, -1 if sum(flips) % 2 else 1))
     if not orthants:
         return None
     scale *= sympy.Mul(*(abs(slope) ** power for slope, power in zip(slopes, powers, strict=True)))
     body = (problem.target - constant) / scale, 1 / Absolute(scale), shifts
-    numbers = tuple(map(float, powers)), tuple(orthants)
+    numbers: tuple[object, object] = tuple(exponents), tuple(orthants)
+    if len(orthants) == 2 ** len(powers) and min(natural) > 0:
+        numbers = numbers[0], call("all_orthants", numbers[0])
     rule = Call("product_density" if len(powers) <= 3 else "long_product")
     step = call("Product", problem.formula("level", body), *numbers, rule, general.step)
     return Built(step, (problem.target - constant, scale))
@@ -87,10 +88,11 @@ def _allowed_signs(problem: Problem, shifts: tuple[Expr, ...]) -> list[tuple[int
         if form is None or form[2] != shifts[problem.free.index(form[0])]:
             return None
         tests.append((problem.free.index(form[0]), constant_sign(form[1])))
+    patterns = set(problem.patterns)
     return [
         signs
         for signs in product((1, -1), repeat=len(shifts))
-        if tuple(signs[position] * side for position, side in tests) in problem.patterns
+        if tuple(signs[position] * side for position, side in tests) in patterns
     ]
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-import sympy
 from sympy import Expr, S
 
 from derive.analysis.polynomials import clean_constant
@@ -82,7 +81,7 @@ def _boxes(problem: Problem, faces: dict[Row, list[_Face]]) -> Built:
         groups.setdefault(cuts, []).append("".join(digits))
     steps = [_box_step(problem, tuple(faces), cuts, cells) for cuts, cells in groups.items()]
     found = [a.cut - b.cut for own in faces.values() for a, b in combinations(own, 2)]
-    found += [sympy.Add(*row) for row in faces if sum(entry != 0 for entry in row) == 1]
+    found += [entry for row in faces for entry in row]  # The spread has a dip where one vanishes.
     return Built(added(steps), guards.simplified(found))
 
 
