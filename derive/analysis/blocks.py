@@ -6,6 +6,7 @@ its law can be found once and used in its place: z1*z2 + xi is A + xi with A = z
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -101,6 +102,7 @@ def _candidates(block: Block) -> Iterator[Expr]:
             yield from _parts_in(block.expr, set(pair))
 
 
+@functools.lru_cache(maxsize=1024)
 def turns(expr: Expr, symbol: Symbol) -> int:
     """About how often ``expr`` changes direction as ``symbol`` runs over its likely values."""
     others = sorted(expr.free_symbols - {symbol}, key=str)
@@ -122,13 +124,25 @@ def _has_outer_map(block: Block) -> bool:
 def _parts_in(expr: Expr, symbols: set[Symbol]) -> list[Expr]:
     """The subexpressions in exactly these symbols, smallest first; terms may be regrouped."""
     found = set()
-    for node in sympy.preorder_traversal(expr):
+    for node in _touching(expr, symbols):
         if isinstance(node, _ASSOCIATIVE):
-            within = [a for a in node.args if set() < a.free_symbols <= symbols]
+            within = [a for a in node.args if set() < _symbols(a) <= symbols]
             node = node.func(*within) if within else node
-        if node.free_symbols == symbols and not node.is_Symbol:
+        if _symbols(node) == symbols and not node.is_Symbol:
             found.add(node)
     return sorted(found, key=lambda part: (sympy.count_ops(part), sympy.default_sort_key(part)))
+
+
+def _touching(expr: Expr, symbols: set[Symbol]) -> Iterator[Expr]:
+    if symbols <= _symbols(expr):
+        yield expr
+        for argument in expr.args:
+            yield from _touching(argument, symbols)
+
+
+@functools.lru_cache(maxsize=4096)
+def _symbols(expr: Expr) -> frozenset[Symbol]:
+    return frozenset([expr]) if expr.is_Symbol else frozenset().union(*map(_symbols, expr.args))
 
 
 def _extract(block: Block, part: Expr) -> Block | None:

@@ -15,6 +15,8 @@ from derive.origin.hermite.invariants import allowed_tensors
 from derive.origin.hermite.tensors import MultiIndex
 from derive.origin.levelsets.eigenframe import eigenframe
 
+_MOST_TABLES = 16
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -45,7 +47,11 @@ def _plan(frame: forms.Reduction) -> Plan | None:
     spellings = dict.fromkeys([expr, expr.replace(lambda e: e.is_Add, _nested)])
     block = min(map(blocks.separate, spellings), key=lambda tree: max(_width(tree), 2))
     fits = all(len(part.continuous_inputs) <= 2 + part.is_discrete for part in block.walk())
-    return Plan(block, frame.link, frame.basis) if fits else None
+    return Plan(block, frame.link, frame.basis) if fits and _tables(block) <= _MOST_TABLES else None
+
+
+def _tables(tree: blocks.Block) -> int:
+    return sum(not block.is_discrete for block in tree.walk())
 
 
 def _width(tree: blocks.Block) -> int:
@@ -74,8 +80,7 @@ def _cost(plan: Plan) -> tuple[bool, int, int]:
     pairs = [block for block in plan.block.walk() if len(block.continuous_inputs) == 2]
     turns = sum(min(_turns(block.expr, s) for s in block.continuous_inputs) for block in pairs)
     size = sum(sympy.count_ops(block.expr) for block in plan.block.walk())
-    tables = sum(not block.is_discrete for block in plan.block.walk())
-    return _width(plan.block) > 2, tables + turns, size
+    return _width(plan.block) > 2, _tables(plan.block) + turns, size
 
 
 def _turns(expr: sympy.Expr, symbol: sympy.Symbol) -> int:

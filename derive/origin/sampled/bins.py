@@ -10,6 +10,7 @@ import numpy as np
 from derive.origin.sampled.labels import Atoms
 
 _BINS = 8192
+_MOST_TOTALS = 400_000
 _COARSENING = 4
 
 
@@ -27,11 +28,11 @@ class Partition:
     blurred: np.ndarray
 
     @classmethod
-    def from_pilot(cls, labels: np.ndarray, breaks: Sequence[float]) -> Partition:
-        """The partition for a link whose labels look like this sample."""
+    def from_pilot(cls, labels: np.ndarray, breaks: Sequence[float], features: int) -> Partition:
+        """The partition for labels like this sample; many features get fewer bins."""
         atoms = Atoms.among(labels)
         finite = np.sort(atoms.snap(labels[np.isfinite(labels)]))
-        quantiles = finite[:: max(len(finite) // _BINS, 1)]
+        quantiles = finite[:: max(len(finite) // min(_BINS, _MOST_TOTALS // features), 1)]
         quantiles = quantiles[~np.isin(quantiles, (atoms.low + atoms.high) / 2)]
         cuts = np.asarray(breaks, dtype=float)
         cuts = cuts[~np.isin(atoms.snap(cuts), (atoms.low + atoms.high) / 2)]

@@ -10,6 +10,7 @@ from scipy import linalg
 
 from derive import progress
 from derive.analysis import critical, forms, outer
+from derive.errors import BeyondLimit
 from derive.language import Link, make_link
 from derive.origin.hermite.invariants import allowed_tensors
 from derive.origin.hermite.tensors import hermite_entries, lift, lifted_covariance, multi_indices
@@ -22,6 +23,7 @@ _PILOT_CHUNKS = 16
 _STANDARD_ERRORS = 4.0
 _RELATIVE_TARGET = 3e-5
 _WORK = 3e9
+_MOST_INDICES = 32
 
 
 def estimate(link: Link) -> Estimate:
@@ -30,6 +32,10 @@ def estimate(link: Link) -> Estimate:
     Points are quadrupled until E[z|y] is plainly not zero, four digits are safe or the
     budget of work is spent. The seeds are fixed, so the result is reproducible.
     """
+    if link.p > _MOST_INDICES:
+        raise BeyondLimit(
+            f"no rule applies to this link, and sampling is limited to {_MOST_INDICES} indices."
+        )
     reduction = forms.reduce(make_link(outer.peel(link.expr).inner, link.indices))
     progress.announce("Sampling the link")
     run = _Run(reduction.link)
@@ -70,7 +76,7 @@ class _Run:
         self._projection = projection[:, used]
         pilot = Points(link, seed=0)
         labels = np.concatenate([raw_labels(link, pilot.draw()[0]) for _ in range(_PILOT_CHUNKS)])
-        self.partition = Partition.from_pilot(labels, critical.label_breaks(link))
+        self.partition = Partition.from_pilot(labels, critical.label_breaks(link), len(projection))
         self._streams = [Points(link, seed=1 + r) for r in range(REPLICATES)]
         self._totals = np.zeros((REPLICATES, self.partition.size, len(projection)))
         self._blurred_squares = np.zeros(len(projection))
