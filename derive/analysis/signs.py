@@ -58,11 +58,13 @@ def _factorise(expr: Expr) -> tuple[Expr, ...]:
     """Return factors whose product has the sign of `expr`; a lone one means none was found."""
     if not expr.is_Add or affine_parts(expr) or expanded_size(expr) > _FACTOR_TERMS:
         return (expr,)
-    flat = multiply_out(expr)
+    flat = sympy.Add(*(c * m for m, c in monomials(multiply_out(expr)).items()))
     if flat.is_number:
         return (flat,)
     if len(flat.free_symbols) > _FACTOR_SYMBOLS:
         return (expr,)
+    if any(power.is_number and power.base.is_Add for power in flat.atoms(sympy.Pow)):
+        return (expr,)  # SymPy's polynomials fail on nested surds.
     # Functions stand in as symbols, lest SymPy treat exp(100*z) as a 100th power.
     hidden = {f: sympy.Dummy() for f in sympy.ordered(flat.atoms(sympy.Function)) if f.free_symbols}
     shown = {dummy: function for function, dummy in hidden.items()}
