@@ -18,7 +18,7 @@ from derive.store import Kernel, load
 
 LINKS = ("sign(z1*z2)", "z1*z2", "z1**2")
 RATIOS = (0.6, 0.8, 1.0, 1.25, 1.5, 2.0)
-SEEDS = {250: 12, 1000: 4}
+SEEDS = {250: 24, 2000: 4}
 
 
 def share(kernel: Kernel, alpha: float, d: int, seed: int) -> float:

@@ -34,7 +34,8 @@ def over_roots(
     state: State, roots: Iterable[tuple[Any, Any]], at: Callable[[State, Array], Moments]
 ) -> Moments:
     """Add a mass over roots, times their Jacobians. Roots that exist are taken in large batches."""
-    total, pairs = [], iter(roots)
+    total: list[Moments] = []
+    pairs = iter(roots)
     while batch := list(islice(pairs, max(1, 32768 // state.size))):
         values, stretches = (
             np.array([state.full(x) for x in own]) for own in zip(*batch, strict=True)

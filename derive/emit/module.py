@@ -99,4 +99,4 @@ def _own_section(plan: Plan) -> str:
 def _chunk(plan: Plan) -> int:
     """Return how many samples are taken at once, so that their arrays stay near the cache."""
     size = len(plan.link.variables)
-    return max(64, min(2**15, 2**18 // size**2, 2**25 // plan.cost))
+    return max(64, min(2**15, 2**18 // size**2, 2**25 // plan.diagonal[1]))

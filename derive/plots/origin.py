@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -64,7 +65,7 @@ def _labels(kernel: Kernel) -> tuple[Array, Array]:
     low, first, third, high = np.quantile(smooth, [0.004, 0.1, 0.9, 0.996])
     reach = 2 * (third - first)  # Heavy tails are cut, so that the bulk stays visible.
     edges = np.linspace(max(low, first - reach), min(high, third + reach), 481)
-    return atoms, edges[:-1] + np.diff(edges) / np.e  # Off centre, to miss atoms and poles.
+    return atoms, edges[:-1] + np.diff(edges) / math.e  # Off centre, to miss atoms and poles.
 
 
 def _merged(entries: dict[str, Array], tolerance: float) -> dict[str, Array]:

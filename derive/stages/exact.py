@@ -44,7 +44,7 @@ def best_threshold(
     fallback = measured(value, error, digits)
     if dimension(known):
         basis = exact_rows(known)
-        verdict = basis and origin.conditioned(link, basis, digits)
+        verdict = origin.conditioned(link, basis, digits) if basis else None
     else:
         verdict = origin.solve(link, digits)
     if not verdict or verdict.link_class != "easy" or not verdict.alpha_c or not verdict.digits:

@@ -53,7 +53,8 @@ def _in_workers(
     work: Work, tasks: Mapping[int, Task], workers: int
 ) -> Generator[tuple[int, Record], None, None]:
     calls = (joblib.delayed(_call)(work, index, task, os.getpid()) for index, task in tasks.items())
-    with joblib.parallel_config(backend="loky", inner_max_num_threads=1), _interrupts_ignored():
+    configuration = joblib.parallel_config(backend="loky", inner_max_num_threads=1)
+    with configuration, _interrupts_ignored(), _quiet_cleanup():
         # Batches of one: a finished run must not wait for another before it is stored.
         finished = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)(calls)
     try:
@@ -79,6 +80,18 @@ def _interrupts_ignored() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, handler)
+
+
+@contextmanager
+def _quiet_cleanup() -> Iterator[None]:
+    """joblib's helper process frees the locks of a killed sweep. It need not say so."""
+    filters = os.environ.get("PYTHONWARNINGS")
+    os.environ["PYTHONWARNINGS"] = ",".join(filter(None, [filters, "ignore:resource_tracker"]))
+    try:
+        yield
+    finally:
+        del os.environ["PYTHONWARNINGS"]
+        os.environ.update({} if filters is None else {"PYTHONWARNINGS": filters})
 
 
 def _call(work: Work, index: int, task: Task, parent: int) -> tuple[int, Record]:

@@ -37,4 +37,4 @@ def require_memory(needed: int, available: int, where: str = "on this machine") 
 
 def gigabytes(size: int) -> str:
     """A number of bytes, for a message."""
-    return f"{size / 10**9:.3g} GB"
+    return f"{size / 10**9:,.{0 if size > 10**11 else 2}f} GB"
