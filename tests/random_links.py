@@ -136,7 +136,7 @@ def _line(text):
     start = time.process_time()
     report = derive.show(text)
     middle = time.process_time()
-    found = faults(text)
+    found = faults(text, samples=400)
     times = f"{middle - start:.0f}+{time.process_time() - middle:.0f} s"
     return f"{report.link_class} {report.digits} {times} {found or 'ok'}"
 

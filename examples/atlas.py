@@ -1,0 +1,82 @@
+"""Remake docs/atlas.md: `python examples/atlas.py`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import derive
+from derive.rendering import markdown_table
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "atlas.md"
+SEVEN = "z1**2+sign(z1*z2*z3)+sign(z3*z4*z5)+sign(z5*z6*z7)"
+PRODUCTS = ["*".join(f"z{i + 1}" for i in range(p)) for p in range(2, 7)]
+FAMILIES = {
+    "One index": [
+        "z1**2", "abs(z1)", "sign(z1)", "He3(z1)", "He4(z1)", "cos(z1)", "sign(abs(z1)-1)",
+        "floor(abs(z1))", "clip(z1**2,0,1)", "z1**2*exp(-z1**2)",
+    ],
+    "Products and ratios": [*PRODUCTS, "z1/z2", "z1**2*z2**2", "relu(z1*z2)", "abs(z1*z2)"],
+    "Quadratic forms": [
+        "(z1+z2)**2", "(z1**2+z2**2)/2", "(z1**2+z2**2+z3**2)/3", "z1**2-z2**2", "z1**2+2*z2**2",
+        "z1*z2+z3*z4",
+    ],
+    "Signs and order statistics": [
+        "sign(z1*z2)", "sign(z1*z2*z3)", "sign(z1*z2-1)", "sign(z1*(z1+z2))",
+        "sign(z1)+sign(z2)+sign(z3)", "max(z1,z2)", "max(abs(z1),abs(z2))", "abs(z1)+abs(z2)",
+    ],
+    "Hierarchies": ["z1+z1*z2", "z1+z1*z2+z1*z2*z3", "z1**2+sign(z1*z2*z3)", SEVEN],
+    "Noise": [
+        "z1**2+xi/2", "sign(z1*z2+xi/2)", "sign(z1*z2)*(1-2*bernoulli(0.1))",
+        "bernoulli(sigmoid(z1*z2))",
+    ],
+}  # fmt: skip
+HEADERS = ("link", "class", "dimension", "alpha_c", "exact", "k")
+
+INTRODUCTION = """\
+# An atlas of thresholds
+
+`python examples/atlas.py` writes this page. Each `alpha_c` has 30 digits, or as many as were
+[earned](digits.md). The dimension is that of the trivial subspace for a trivial link, and of the
+easy subspace otherwise. `k` is the generative exponent."""
+
+DIFFERENCES = """\
+## Where these differ from the paper
+
+The paper is "Fundamental limits of weak learnability in high-dimensional multi-index models", in
+its workshop version.
+
+| link | the paper | here | why |
+| --- | --- | --- | --- |
+| `z1*z2*z3` | 3.725 | {three} | The printed value is that of four indices. |
+| `z1*z2*z3*z4` | 4.912 | {four} | The printed value is that of five indices. |
+| `sign(z1)` | 1/2 | 0 | It is not phase retrieval: the sign gives a mean of `y*sqrt(2/pi)`. |
+| `z1**2+sign(z1*z2*z3)` | 1/2 in section 5 | {mixed} | The parity is noise on `z1**2`. \
+The paper's Figure 1 has this value. |
+
+Its equation 36, for the Jacobian of a product, has the ratio of Meijer G functions upside down, and
+its parity kernel (appendix G.3) holds at the origin only."""
+
+
+def _cells(row: dict[str, Any]) -> tuple[object, ...]:
+    if row["error"]:
+        raise derive.NotComputable(f"{row['link']}: {row['error']}")
+    dimension = row["trivial_dim"] or row["easy_dim"]
+    exact = row["exact"] if row["digits"] else None
+    return row["link"], row["class"], dimension, row["alpha_c"], exact, row["generative_exponent"]
+
+
+def main() -> None:
+    links = [link for family in FAMILIES.values() for link in family]
+    rows = dict(zip(links, derive.table(links), strict=True))
+    sections = [
+        f"## {title}\n\n" + markdown_table(HEADERS, [_cells(rows[link]) for link in family])
+        for title, family in FAMILIES.items()
+    ]
+    quoted = {"three": PRODUCTS[1], "four": PRODUCTS[2], "mixed": "z1**2+sign(z1*z2*z3)"}
+    short = {key: rows[link]["alpha_c"][:7] + "..." for key, link in quoted.items()}
+    PAGE.write_text("\n\n".join([INTRODUCTION, *sections, DIFFERENCES.format(**short)]) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""The manual's examples run, its links lead somewhere, and imports run one way."""
+
+import ast
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LAYERS = [
+    ("version", "errors"), ("limits", "progress", "files", "rendering", "deadline"), ("grids",),
+    ("language",), ("analysis",), ("origin", "channel"), ("emit",), ("compiler",), ("store",),
+    ("runners",), ("stages", "tables", "checks"), ("plots",), ("cli",), ("__main__",),
+]  # fmt: skip
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_python_examples_run(page, python, tmp_path):
+    shutil.copytree(ROOT / "generated", tmp_path / "generated")
+    done = python("-c", "\n".join(blocks(page, "python")))
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("block", [b for page in PAGES for b in blocks(page, "console")])
+def test_transcripts_are_what_the_commands_print(block, command):
+    for line, shown in re.findall(r"^\$ derive (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+        printed = command(*shlex.split(line)).stdout.split()
+        for passage in re.split(r"^\.\.\.$", shown, flags=re.MULTILINE):
+            assert " ".join(passage.split()) in " ".join(printed)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+    for target in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", prose):
+        assert (page.parent / target).exists(), target
+
+
+def test_imports_run_one_way():
+    rank = {name: number for number, names in enumerate(LAYERS) for name in names}
+    for file in (ROOT / "derive").rglob("*.py"):
+        own = file.relative_to(ROOT / "derive").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(file.read_text())):
+            if own == "__init__" or not isinstance(node, ast.ImportFrom):
+                continue
+            for alias in node.names:
+                package, other, *_ = f"{node.module}.{alias.name}".split(".")
+                if package == "derive" and other in rank and other != own:
+                    assert rank[other] < rank[own], f"{file} imports derive.{other}"

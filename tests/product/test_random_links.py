@@ -1,0 +1,48 @@
+"""The whole compiler on random links: against simulation, and under changes that keep alpha_c."""
+
+import re
+
+import pytest
+from random_links import faults, random_link
+
+import derive
+
+SEEDS = range(12)
+DIGITS = 8
+
+
+def threshold(text):
+    report = derive.show(text, digits=DIGITS)
+    return float(report.alpha_c), 10.0 ** (1 - (report.digits or DIGITS))
+
+
+def substituted(text, images):
+    return re.sub(r"z[12]\b", lambda match: f"({images[match[0]]})", text)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_against_simulation(seed):
+    assert faults(random_link(seed), samples=400) == []
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: f"1-2*tanh(({text})/3)**3",
+        lambda text: substituted(text, {"z1": "z2", "z2": "-z1"}),
+        lambda text: substituted(text, {"z1": "0.6*z1+0.8*z2", "z2": "0.6*z2-0.8*z1"}),
+    ],
+    ids=["injective map", "renaming", "rotation"],
+)
+def test_invariance(seed, change):
+    text = random_link(seed)
+    (before, error), (after, other) = threshold(text), threshold(change(text))
+    assert after == pytest.approx(before, rel=error + other)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_noise_never_lowers_the_threshold(seed):
+    text = random_link(seed)
+    (before, error), (after, other) = threshold(text), threshold(f"({text})*bernoulli(0.8)")
+    assert after >= before * (1 - error - other)
