@@ -10,7 +10,7 @@ import sympy
 
 from derive import origin
 from derive.language import Link
-from derive.origin.result import Basis
+from derive.origin.result import Basis, Origin, Verdict
 from derive.runners.evolution.ansatz import aligned_basis
 from derive.stages.digits import earned
 from derive.stages.subspaces import dimension
@@ -42,6 +42,7 @@ def best_threshold(
 ) -> Threshold:
     """The rules' threshold given the `known` subspace, if it refines the measured one."""
     fallback = measured(value, error, digits)
+    verdict: Verdict | Origin | None
     if dimension(known):
         basis = exact_rows(known)
         verdict = origin.conditioned(link, basis, digits) if basis else None
