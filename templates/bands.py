@@ -1,4 +1,4 @@
-"""The probability that one Gaussian form lies between two bounds."""
+"""One Gaussian form: the probability that it lies between two bounds, and its positive part."""
 
 from __future__ import annotations
 
@@ -80,3 +80,21 @@ class Band(NamedTuple):
         row, low, high = self.form(*state.known)
         mean, forms = linear_forms(state, as_matrix([row]))
         return band(mean[0], forms[0], low, high)
+
+
+class Ramp(NamedTuple):
+    """The mean of the positive part of one affine form. The formula gives its row and its rest."""
+
+    form: Formula
+
+    def __call__(self, state: State) -> Moments:
+        row, rest = self.form(*state.known)
+        mean, forms = linear_forms(state, as_matrix([row]))
+        scale = np.maximum(np.sqrt((forms[0] * forms[0]).sum(axis=0)), 1e-150)
+        low = -(mean[0] + rest) / scale
+        part = above(low)
+        hazard, bend = part.first[0], part.second[0, 0]
+        excess = np.where(low < 6, hazard - low, -bend / hazard)
+        log, second = part.log + np.log(scale * excess), -(bend + 1) / excess**2
+        part = Moments(log, 1 / excess[None], second[None, None], part.distance)
+        return pull_back(part, np.nan_to_num(forms[0] / scale)[None])

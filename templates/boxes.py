@@ -139,7 +139,9 @@ class Boxes(NamedTuple):
         correlation = correlation_of(forms)
         blocks, size = blocks_of(correlation), len(cuts[0][0])
         is_large = max(map(len, blocks)) > 4
-        precision = state.tolerance * (0.1 if is_large and not state.effort else 1e-3)
+        # A second pass first tries more nodes, which is far cheaper than taking boxes one by one.
+        shares = (0.1, 1e-3) if is_large else (1e-3, 1e-5)
+        precision = state.tolerance * shares[state.effort > 0]
         work = max(plackett_work(correlation[block][:, block], precision) for block in blocks)
         if work > MOST_WORK:
             return np.ones(size), nothing(forms.shape[1], size)._replace(error=np.ones(size))

@@ -1,4 +1,4 @@
-"""The density of a product of four or more powers: a lattice rule over all but two factors."""
+"""The density of a product of five or more powers: a lattice rule over all but two factors."""
 
 from __future__ import annotations
 

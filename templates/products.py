@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .mellin import centred_product
 from .moments import (
     Array,
     Index,
@@ -216,13 +215,15 @@ class Product(NamedTuple):
     """The density of a product of positive powers of the shifted coordinates.
 
     The formula gives the value that the product must take, its Jacobian, and the shifts.
-    `general` takes the samples that the rule here cannot settle.
+    `centred`, if given, replaces `rule` for independent factors of mean zero.
+    `general` takes the samples that neither can settle.
     """
 
     level: Formula
     powers: Sequence[float]
     orthants: Orthants
     rule: Callable[[State, Array, Orthants], Moments]
+    centred: Callable[[State, Array, Array], Moments] | None
     general: Step
 
     def __call__(self, state: State) -> Moments:
@@ -232,14 +233,14 @@ class Product(NamedTuple):
         mean, powers = state.mean + as_matrix([shifts])[0], np.array(self.powers)
         # A label of exactly zero stands for the smallest one that rounding tells from it.
         moved = state._replace(known=(state.full(np.where(level == 0, 1e-16, level)),), mean=mean)
-        if not mean.any() and not state.factor[np.tril_indices(len(mean), -1)].any():
-            part = centred_product(moved, powers, np.array(self.orthants))
+        if self.centred and not (mean.any() or state.factor[np.tril_indices(len(mean), -1)].any()):
+            part = self.centred(moved, powers, np.array(self.orthants))
         elif state.reach.min() < 1e4:
             part = self.rule(moved, powers, self.orthants)
         else:
             return self.general(state)
         log = np.fmax(part.log + np.where(level == 0, 1e4, np.log(stretch)), -np.inf)
         part = part._replace(log=log)
-        if len(mean) > 3:  # Further passes refine a lattice rule; only a failure leaves it.
+        if len(mean) > 4:  # Further passes refine a lattice rule; only a failure leaves it.
             return checked_by(self.general, state, part, slack=np.where(log > 500, 0.0, np.inf))
         return checked_by(self.general, state, part)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .interface import INFINITE
 from .moments import Array, Index, Mask, Moments, mix_groups, mix_rows
 from .steps import State, Step, fix
 
@@ -88,8 +89,12 @@ def first_panels(
     low, high = np.maximum(low, limits[0]), np.minimum(high, limits[1])
     singular = np.array([state.full(point) for point in breaks]).reshape(-1, state.size)
     crowded = (np.abs(singular - state.mean[0]) < 2 * state.factor[0, 0]).any(axis=0)
-    edges = np.array([low, high, np.where(crowded, low, state.mean[0]), *marks, *singular])
-    edges = np.sort(np.fmin(np.fmax(edges, low), high), axis=0)
+    plain = np.array([np.where(crowded, low, state.mean[0]), *marks])
+    # A mark that only rounding parts from a singular point would put a node on that point.
+    slack = 1e-11 * (np.abs(plain) + state.factor[0, 0])
+    for point in singular:
+        plain = np.where(np.abs(plain - point) < slack, point, plain)
+    edges = np.sort(np.fmin(np.fmax([low, high, *plain, *singular], low), high), axis=0)
     flags = (edges[:, None] == singular).any(axis=1).astype(np.intp)
     row, owner = np.nonzero(np.diff(edges, axis=0) > 4e-16 * np.abs(edges[1:]))
     kind = flags[row, owner] + 2 * flags[row + 1, owner]
@@ -112,12 +117,20 @@ def hidden_peak(logs: Array, points: Array) -> tuple[Index, Mask, Array]:
     return top, steep, np.fmax(rise, 0.0)
 
 
+def without_poles(logs: Array, is_wide: Mask) -> Array:
+    """Drop the nodes that rounding has put on a pole, unless a whole wide panel is infinite."""
+    if logs.max() < INFINITE / 2:
+        return logs
+    is_infinite = logs > INFINITE / 2
+    return np.where(is_infinite & ~(is_wide & (is_infinite.mean(axis=0) > 0.5)), -np.inf, logs)
+
+
 def measure(state: State, then: Step, panels: Panels, rule: Rule) -> tuple[Moments, Verdict]:
     """Integrate over each panel and judge the result."""
     count, width, column = len(rule.nodes), panels.high - panels.low, np.arange(len(panels.low))
     points = panels.low + width * rule.nodes[:, panels.kind]
     part = fix(state.take(np.tile(panels.owner, count)), points.ravel(), then)
-    logs = part.log.reshape(count, -1)
+    logs = without_poles(part.log.reshape(count, -1), width > 1e-7 * np.abs(panels.high))
     weighted = logs + rule.log_weights[:, panels.kind] + np.log(width)
     sums = mix_rows(part._replace(log=weighted.ravel()), count)
     modes = np.abs(rule.modes @ np.exp(np.fmax(weighted - sums.log, -700.0)))

@@ -228,5 +228,8 @@ def checked_by(general: Step, state: State, part: Moments, slack: Any = 0.0) -> 
         return part
     result = nothing(len(state.mean), state.size)
     fill(result, slice(None), part)
-    fill(result, index, general(state.take(index)))
+    again, before = general(state.take(index)), result.error[index]
+    better = np.flatnonzero(~((before < 1e-3) & (before < again.error)))  # A lattice may be worse.
+    if len(better):
+        fill(result, index[better], Moments(*(pick(field, better) for field in again)))
     return result

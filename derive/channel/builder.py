@@ -8,7 +8,7 @@ from dataclasses import replace
 import sympy
 from sympy import Expr, S
 
-from derive.channel import families, guards, regions
+from derive.channel import families, guards, quotients, regions
 from derive.channel.algebra import involved, linear_parts, singular_bases
 from derive.channel.functions import LogOf
 from derive.channel.inversion import invert, root_finder
@@ -37,6 +37,8 @@ def build(problem: Problem, outer: int) -> Built:
         return regions.region(problem)
     if involved([problem.value], problem.free) == problem.free[:1]:
         return _solve(problem, problem.value)
+    if linear_parts(problem.value, problem.free) is None:
+        return quotients.quotient(problem)
     return _plane(problem, problem.value)
 
 

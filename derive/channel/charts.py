@@ -10,8 +10,8 @@ from sympy import Expr, S, Symbol
 from derive.analysis.inverses import T
 from derive.analysis.outer import common_argument
 from derive.analysis.polynomials import is_small, multiply_out
-from derive.channel import coordinates, families
-from derive.channel.algebra import degree, involved
+from derive.channel import cones, coordinates, families, quotients
+from derive.channel.algebra import degree, involved, singular_bases
 from derive.channel.builder import MOST_NESTED, build, require
 from derive.channel.coordinates import Row
 from derive.channel.inversion import invert, root_finder
@@ -50,6 +50,8 @@ def step_for(problem: Problem) -> Call:
         return require(problem, lambda rest: Built(step_for(rest))).step
     if (relabelled := _relabelled(problem)) is not None:
         return relabelled
+    if (orthants := cones.orthants(problem)) is not None:
+        return added([step_for(orthant) for orthant in orthants])
     choices = []
     for framed, rows in coordinates.candidates(problem):
         choices.append(_choose(framed, rows))
@@ -104,6 +106,9 @@ def _choose(problem: Problem, rows: dict[Symbol, Row]) -> _Choice:
     if problem.value is None:
         return _Choice(problem, rows, {None: fewest_outer(problem, lambda left: left) or ()})
     flat = fewest_outer(problem, on_plane)
+    if singular_bases(problem.value) and len(problem.free) <= _MOST_CHARTS:
+        options = flat, fewest_outer(problem, quotients.on_quotient, least_free=2)
+        flat = min((outer for outer in options if outer is not None), key=len, default=None)
     solvable = involved([problem.value], problem.free)
     is_cheap = flat is not None and len(flat) <= min(len(solvable) - 1, MOST_NESTED)
     if flat is not None and (is_cheap or len(solvable) > _MOST_CHARTS):

@@ -10,11 +10,13 @@ from itertools import product
 import sympy
 from sympy import Expr, S, Symbol
 
-from derive.channel import coordinates
+from derive.channel import coordinates, regions
 from derive.channel.algebra import degree, linear_parts
+from derive.channel.coordinates import Row
 from derive.channel.problem import Problem
 from derive.channel.program import Built, Call, call
-from derive.language.nodes import Absolute, constant_sign
+from derive.channel.summary import MOST_EXACT_FACTORS, integrals
+from derive.language.nodes import Absolute, Sigmoid, constant_sign
 
 _MOST_FACTORS = 14
 
@@ -22,7 +24,9 @@ _MOST_FACTORS = 14
 def improved(problem: Problem, general: Built) -> Built:
     """Return a faster step than `general` for a problem in the same coordinates, if any."""
     value = problem.value
-    if value is None or problem.weight != 1 or not value.free_symbols >= set(problem.free):
+    if value is None:
+        return _quadratic_bands(problem, general) or general
+    if problem.weight != 1 or not value.free_symbols >= set(problem.free):
         return general
     return _product(problem, value, general) or _quadratic(problem, value, general) or general
 
@@ -75,8 +79,10 @@ def _product(problem: Problem, value: Expr, general: Built) -> Built | None:
     numbers: tuple[object, object] = tuple(exponents), tuple(orthants)
     if len(orthants) == 2 ** len(powers) and min(natural) > 0:
         numbers = numbers[0], call("all_orthants", numbers[0])
-    rule = Call("product_density" if len(powers) <= 3 else "long_product")
-    step = call("Product", problem.formula("level", body), *numbers, rule, general.step)
+    rule = Call("product_density" if len(powers) <= MOST_EXACT_FACTORS else "long_product")
+    # Mellin inversion holds at any label, but is too slow for every node of an outer integral.
+    centred = None if problem.is_inner and len(powers) == 2 else Call("centred_product")
+    step = call("Product", problem.formula("level", body), *numbers, rule, centred, general.step)
     return Built(step, (problem.target - constant, scale))
 
 
@@ -96,14 +102,55 @@ def _allowed_signs(problem: Problem, shifts: tuple[Expr, ...]) -> list[tuple[int
     ]
 
 
-def _quadratic(problem: Problem, value: Expr, general: Built) -> Built | None:
-    if problem.conditions or degree(value, problem.free) != 2:
+def _coefficients(problem: Problem, expr: Expr) -> tuple[tuple[Row, ...], Row, Expr] | None:
+    """Return A, b and c, if `expr` is x' A x + b' x + c with a constant matrix."""
+    if degree(expr, problem.free) != 2:
         return None
-    origin = dict.fromkeys(problem.free, S.Zero)
-    gradient = [value.diff(symbol) for symbol in problem.free]
-    parts = [linear_parts(entry, problem.free) or ({}, S.Zero) for entry in gradient]
+    parts = [linear_parts(expr.diff(s), problem.free) or ({}, S.Zero) for s in problem.free]
     matrix = tuple(tuple(row.get(s, S.Zero) / 2 for s in problem.free) for row, _ in parts)
-    body = matrix, tuple(rest for _, rest in parts), problem.target - value.xreplace(origin)
     if not all(entry.is_number for row in matrix for entry in row):
         return None
+    constant = expr.xreplace(dict.fromkeys(problem.free, S.Zero))
+    return matrix, tuple(rest for _, rest in parts), constant
+
+
+def _quadratic(problem: Problem, value: Expr, general: Built) -> Built | None:
+    if problem.conditions or (found := _coefficients(problem, value)) is None:
+        return None
+    body = *found[:2], problem.target - found[2]
     return Built(call("Quadratic", problem.formula("form", body), general.step), general.guards)
+
+
+def _quadratic_bands(problem: Problem, general: Built) -> Built | None:
+    """One band of a quadratic form, or its logistic weight, where that saves nested integrals."""
+    if integrals(general.step) < 2:
+        return None
+    body = _sharp_band(problem) if problem.conditions else _logistic_edge(problem)
+    if body is None:
+        return None
+    return Built(
+        call("QuadraticBand", problem.formula("edges", body), general.step), general.guards
+    )
+
+
+def _sharp_band(problem: Problem) -> tuple[object, ...] | None:
+    forms = [_coefficients(problem, condition) for condition in problem.conditions]
+    if problem.weight != 1 or len(problem.patterns) > 1 or forms[0] is None:
+        return None
+    entries = sympy.flatten(forms[0][:2])
+    lead, faces = next((i for i, entry in enumerate(entries) if entry != 0), 0), []
+    for position, form in enumerate(forms):
+        if form is None or not (ratio := sympy.flatten(form[:2])[lead] / entries[lead]).is_number:
+            return None
+        if sympy.flatten(form[:2]) != [ratio * entry for entry in entries]:
+            return None
+        faces.append(regions.Face(position, -form[2] / ratio, constant_sign(ratio)))
+    cuts, cell = regions.interval(faces, problem.patterns[0])
+    return *forms[0][:2], *(None, *cuts, None)[int(cell) : int(cell) + 2], S.Zero
+
+
+def _logistic_edge(problem: Problem) -> tuple[object, ...] | None:
+    for side, weight in ((1, problem.weight), (-1, 1 - problem.weight)):
+        if isinstance(weight, Sigmoid) and (form := _coefficients(problem, side * weight.args[0])):
+            return *form[:2], -form[2], None, S.One
+    return None

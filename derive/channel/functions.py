@@ -44,6 +44,10 @@ class Unpublished(sympy.Function):
     is_number = False
 
 
+class Hypot(Unpublished):
+    """The length of a vector of two entries, without overflow."""
+
+
 class Logit(Unpublished):
     """The inverse of the logistic function."""
 

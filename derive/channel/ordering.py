@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import sympy
 from sympy import Expr, Symbol
@@ -62,10 +63,11 @@ def at_root(symbol: Symbol) -> Finish:
     return finish
 
 
-def fewest_outer(problem: Problem, finish: Finish) -> Outer | None:
+def fewest_outer(problem: Problem, finish: Finish, least_free: int = 1) -> Outer | None:
     """Return few coordinates given which the problem needs no quadrature, if there are any.
 
-    From each of several starts, coordinates are set free again for as long as that holds.
+    From each of several starts, which leave `least_free` coordinates, more are set free for as
+    long as that holds.
     """
 
     def last_step(outer: Outer) -> Problem | None:
@@ -75,8 +77,8 @@ def fewest_outer(problem: Problem, finish: Finish) -> Outer | None:
     if last_step(()) is not None:
         return ()
     found: dict[Outer, int] = {}
-    for first in reversed(problem.free):
-        outer = tuple(symbol for symbol in problem.free if symbol != first)
+    for first in combinations(reversed(problem.free), least_free):
+        outer = tuple(symbol for symbol in problem.free if symbol not in first)
         if len(found) >= _MOST_STARTS or (left := last_step(outer)) is None:
             continue
         for symbol in reversed(outer):

@@ -23,7 +23,7 @@ Row = tuple[Expr, ...]
 
 
 @dataclass(frozen=True)
-class _Face:
+class Face:
     """Condition number `position` is positive where side * (row . x - cut) is."""
 
     position: int
@@ -46,9 +46,9 @@ def region(problem: Problem) -> Built:
     return _intervals(problem) if faces is None else _boxes(problem, faces)
 
 
-def _faces(problem: Problem) -> dict[Row, list[_Face]] | None:
+def _faces(problem: Problem) -> dict[Row, list[Face]] | None:
     """Group the open conditions by direction, if they are affine in independent directions."""
-    faces: dict[Row, list[_Face]] = {}
+    faces: dict[Row, list[Face]] = {}
     for position, condition in enumerate(problem.conditions):
         if problem.is_closed(condition):
             continue
@@ -59,12 +59,13 @@ def _faces(problem: Problem) -> dict[Row, list[_Face]] | None:
         lead = next(entry for entry in row if entry != 0)
         lead = lead if lead.is_number else S.One
         direction = tuple(clean_constant(e / lead) if e.is_number else e / lead for e in row)
-        face = _Face(position, -parts[1] / lead, nodes.constant_sign(lead))
+        face = Face(position, -parts[1] / lead, nodes.constant_sign(lead))
         faces.setdefault(direction, []).append(face)
-    return faces if _are_independent(list(faces)) else None
+    return faces if are_independent(list(faces)) else None
 
 
-def _are_independent(rows: list[Row]) -> bool:
+def are_independent(rows: list[Row]) -> bool:
+    """Tell whether rows, which may hold known values, are independent at a generic point."""
     if len(rows) <= 1:
         return True
     symbols = sorted({s for row in rows for entry in row for s in entry.free_symbols}, key=str)
@@ -73,11 +74,11 @@ def _are_independent(rows: list[Row]) -> bool:
     return bool(np.isfinite(matrix).all() and np.linalg.matrix_rank(matrix, 1e-12) == len(rows))
 
 
-def _boxes(problem: Problem, faces: dict[Row, list[_Face]]) -> Built:
+def _boxes(problem: Problem, faces: dict[Row, list[Face]]) -> Built:
     """Patterns that differ only in directions with a single face share one call."""
     groups: dict[tuple[tuple[Expr, ...], ...], list[str]] = {}
     for signs in problem.patterns:
-        cuts, digits = zip(*(_interval(own, signs) for own in faces.values()), strict=True)
+        cuts, digits = zip(*(interval(own, signs) for own in faces.values()), strict=True)
         groups.setdefault(cuts, []).append("".join(digits))
     steps = [_box_step(problem, tuple(faces), cuts, cells) for cuts, cells in groups.items()]
     found = [a.cut - b.cut for own in faces.values() for a, b in combinations(own, 2)]
@@ -85,7 +86,7 @@ def _boxes(problem: Problem, faces: dict[Row, list[_Face]]) -> Built:
     return Built(added(steps), guards.simplified(found))
 
 
-def _interval(faces: list[_Face], signs: Signs) -> tuple[tuple[Expr, ...], str]:
+def interval(faces: list[Face], signs: Signs) -> tuple[tuple[Expr, ...], str]:
     """Return the cuts of one direction, and which interval between them a pattern means."""
     lows = [face.cut for face in faces if face.side == signs[face.position]]
     highs = [face.cut for face in faces if face.side != signs[face.position]]

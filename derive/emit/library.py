@@ -28,6 +28,7 @@ FILES = (
     "products",
     "long_products",
     "quadratic",
+    "quadratic_bands",
 )
 
 

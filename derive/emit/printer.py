@@ -41,6 +41,7 @@ _PATTERNS: dict[type, str] = {
     nodes.Softplus: "np.logaddexp(0.0, {0})",
     nodes.Phi: "special.ndtr({0})",
     functions.Side: "np.copysign(1.0, {0})",
+    functions.Hypot: "np.hypot({0}, {1})",
     functions.Logit: "special.logit({0})",
     functions.Probit: "special.ndtri({0})",
     functions.Softminus: "np.add({0}, np.log(-np.expm1(-({0}))))",

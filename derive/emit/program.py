@@ -16,6 +16,8 @@ from derive.emit.printer import Printer
 _DESCRIPTIONS = {
     "argument": "The argument of an outer map or of a floor.",
     "band": "A linear form, with its lower and upper bound.",
+    "ramp": "The form whose size is the Jacobian of a quotient: its row and its constant term.",
+    "edges": "A quadratic form's matrix and vector, its bounds, and the width of their noise.",
     "border": "Points at which a condition changes sign, or an integrand is singular.",
     "conditions": "Functions whose signs tell the cells apart.",
     "faces": "Linear forms, and the cuts of each.",

@@ -16,11 +16,15 @@ def source_of(text):
     return emit.render(channel.plan(parse(text)), FACTS)
 
 
+def run(source):
+    module = types.ModuleType("kernel")
+    exec(source, module.__dict__)
+    return module
+
+
 @cache
 def module_of(text):
-    module = types.ModuleType("kernel")
-    exec(source_of(text), module.__dict__)
-    return module
+    return run(source_of(text))
 
 
 def error(got, want, V):

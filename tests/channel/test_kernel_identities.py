@@ -87,12 +87,13 @@ def test_independent_blocks_agree_with_a_faint_coupling():
     assert error(module.channel(y, omega, V), module.channel(y, omega, V + 1e-11), V) < 1e-8
 
 
-def test_a_lattice_kernel_keeps_its_stated_accuracy(monkeypatch):
-    module, V = module_of("z1**2+z2**2+z3**2+z4**2"), covariance([0.8, 0.5, 0.6, 0.7])
-    y, omega = draw(module, V, 5)
-    exact = module.channel(y, omega, V)
-    monkeypatch.setattr(module, "checked_by", lambda general, state, part: general(state))
-    assert error(module.channel(y, omega, V), exact, V) < module.TOLERANCE
+def test_a_lattice_kernel_keeps_its_stated_accuracy():
+    """A faint cubic term takes the link off the exact rule for quadratic forms."""
+    exact, rough = (module_of(f"z1**2+z2**2+z3**2+z4**2{more}") for more in ("", "+z1*z2*z3/10**9"))
+    V = covariance([0.8, 0.5, 0.6, 0.7])
+    y, omega = draw(exact, V, 5)
+    assert exact.TOLERANCE == 1e-8 < rough.TOLERANCE
+    assert error(rough.channel(y, omega, V), exact.channel(y, omega, V), V) < rough.TOLERANCE
 
 
 def test_refinement_that_stops_short_warns(monkeypatch):

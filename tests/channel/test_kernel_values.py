@@ -7,7 +7,16 @@ from pathlib import Path
 import mpmath
 import numpy as np
 import pytest
-from kernel_tools import covariance, draw, error, from_points, gauss_nodes, module_of
+from kernel_tools import (
+    covariance,
+    draw,
+    error,
+    from_points,
+    gauss_nodes,
+    module_of,
+    run,
+    source_of,
+)
 from scipy import special
 
 POINTS = json.loads((Path(__file__).parents[1] / "data" / "kernels.json").read_text())
@@ -82,7 +91,13 @@ def test_closed_curves_in_polar_coordinates(power, deviations):
         assert error(module.channel(y, omega, V), want, V) < 1e-8
 
 
-@pytest.mark.parametrize("text", ["z1*z2*z3", "z1**2+z2**2-z3**2", "z1*z2+xi/50", "z1**2*z2**3"])
+FAST = [
+    "z1*z2*z3", "z1**2+z2**2-z3**2", "z1*z2+xi/50", "z1**2*z2**3",
+    "sign(z1**2+z2**2+z3**2-3)", "floor(z1**2-z2**2+z3**2)", "bernoulli(sigmoid(2*z1*z2-1))",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("text", FAST)
 @pytest.mark.parametrize("deviations", [(0.8, 0.6, 1.0), (1e-4, 1e-4, 1e-4), (1.0, 0.05, 0.5)])
 def test_fast_rules_agree_with_general_quadrature(text, deviations, monkeypatch):
     module = module_of(text)
@@ -91,6 +106,63 @@ def test_fast_rules_agree_with_general_quadrature(text, deviations, monkeypatch)
     fast = module.channel(y, omega, V)
     monkeypatch.setattr(module, "checked_by", lambda general, state, part: general(state))
     assert error(fast, module.channel(y, omega, V), V) < 1e-8
+
+
+@pytest.mark.parametrize(
+    ("text", "rule"),
+    [
+        ("argmax(abs(z1),abs(z2),abs(z3))", "cones.orthants"),
+        ("sign((z1-1)*z2*(z1+z3-1)*(z2-sqrt(2)*z3))", "cones.orthants"),
+        ("z1/(z2*z3)", "quotients.on_quotient"),
+        ("abs(z1)/(2*z2)", "quotients.on_quotient"),
+        ("(z1+1)/(z1-z2+1/2)", "quotients.on_quotient"),
+    ],
+)
+def test_rewriting_saves_an_integral_and_changes_no_value(text, rule, monkeypatch):
+    module = module_of(text)
+    monkeypatch.setattr(f"derive.channel.{rule}", lambda problem: None)
+    plain = run(source_of.__wrapped__(text))
+    assert module.COST < plain.COST / 10
+    for deviations, spread in (((0.8, 0.6, 1.0), 1), ((1e-4, 0.3, 0.2), 6)):
+        V = covariance(deviations[: module.P])
+        y, omega = draw(module, V, 6, spread)
+        assert error(module.channel(y, omega, V), plain.channel(y, omega, V), V) < 1e-8
+
+
+@pytest.mark.parametrize("y", [1e-30, 3.0, 1e9, -1e30, 1e120])
+def test_a_quotient_and_its_reciprocal_agree_at_any_label(y):
+    module, V, omega = module_of("z1/z2"), covariance([0.8, 0.6]), np.array([0.3, 0.5])
+    log, g, dg = module.channel(1 / y, omega[::-1], V[::-1, ::-1])
+    want = log - 2 * np.log(abs(y)), g[::-1], dg[::-1, ::-1]
+    assert error(module.channel(y, omega, V), want, V) < 1e-12
+
+
+@pytest.mark.parametrize("p", [4, 9])
+@pytest.mark.parametrize("shift", [0.3, 1.0, 6.0])
+def test_a_ball_in_many_dimensions_has_the_noncentral_chi_square_mass(p, shift):
+    module = module_of("+".join(f"z{i + 1}**2" for i in range(p)) + "<5")
+    counts, rate = np.arange(400), p * shift**2 / 2
+    weights = counts * np.log(rate) - rate - special.gammaln(counts + 1)
+    want = special.logsumexp(weights, b=special.gammainc(p / 2 + counts, 2.5))
+    inside, outside = module.log_z_out([1, 0], np.full(p, shift), np.eye(p))
+    assert module.TOLERANCE == 1e-8
+    assert (inside, outside) == pytest.approx((want, np.log1p(-np.exp(want))), rel=1e-9)
+
+
+def test_four_factors_against_one_integral_over_three():
+    four, three = module_of("z1*z2*z3*z4"), module_of("z1*z2*z3")
+    V, omega = np.diag([0.5, 0.4, 0.7, 0.02]), np.array([0.3, -0.8, 0.5, 1.5])
+    V[0, 1] = V[1, 0] = 0.2
+    t, logs = gauss_nodes(np.linspace(0.4, 2.6, 5))
+    logs += three.log_z_out(0.2 / t, omega[:3], V[:3, :3]) - np.log(t) - (t - 1.5) ** 2 / 0.04
+    want = special.logsumexp(logs) - np.log(0.04 * np.pi) / 2
+    assert four.log_z_out(0.2, omega, V) == pytest.approx(want, abs=1e-8)
+
+
+@pytest.mark.parametrize("y", [1.9, 1.99, 1.9999])
+def test_a_level_set_that_is_vertical_where_it_meets_the_mean(y):
+    module = module_of("cos(z1)+cos(z2)")
+    assert error(module.channel(y), module.channel(y, [1e-5, -1e-5]), np.eye(2)) < 1e-4
 
 
 @pytest.mark.parametrize("y", [1e-12, -0.3, 4.0, 800.0, 1e7, 1e30])

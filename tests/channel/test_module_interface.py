@@ -112,7 +112,7 @@ def test_modules_are_standalone_and_narrow(text):
 
 
 def test_a_module_holds_only_the_routines_that_it_needs():
-    assert "def integrate" in source_of("z1/z2")
+    assert "def integrate" in source_of("z1*tanh(z2)")
     assert "def integrate" not in source_of("z1**2")
 
 
