@@ -35,10 +35,11 @@ def text(link: Link, origin: Origin, kernel: Lines, steps: Sequence[Step]) -> st
     ]
     if origin.easy_basis is not None:
         summary.append(("easy subspace", _span_text(origin.easy_basis, link)))
+    g_out, dg_out = _abbreviated(origin, "Z_out", "g_out[{}]")
     formulas = [
         ("Z_out", origin.z_out),
-        *_entries("g_out", origin.g_out, True),
-        *_entries("dg_out", origin.dg_out, False),
+        *_entries("g_out", g_out, True),
+        *_entries("dg_out", dg_out, False),
     ]
     sections = [
         _labelled([*summary, *_counts(origin)]),
@@ -62,6 +63,19 @@ def step_text(step: Step) -> str:
     """Return one step of a derivation as a line."""
     formula = "" if step.formula is None else f"  [{' '.join(sympy.sstr(step.formula).split())}]"
     return f"{step.rule}: {step.text}{formula}"
+
+
+def _abbreviated(origin: Origin, z_name: str, g_name: str) -> tuple[ImmutableMatrix, ...]:
+    """Return g_out and dg_out, with names for the integrals that they repeat."""
+    if not isinstance(origin.z_out, sympy.Integral):
+        return origin.g_out, origin.dg_out
+    mass = {origin.z_out: sympy.Symbol(z_name)}
+    means = {
+        integral: sympy.Symbol(g_name.format(i)) * mass[origin.z_out]
+        for i, entry in enumerate(origin.g_out, 1)
+        if isinstance(integral := entry * origin.z_out, sympy.Integral)
+    }
+    return origin.g_out.xreplace(mass), origin.dg_out.xreplace(mass | means)
 
 
 def _labelled(lines: Lines) -> list[str]:
@@ -165,8 +179,9 @@ def aligned(link: Link, origin: Origin) -> str:
     if origin.easy_basis is not None:
         rows.append(rf"E^\star &= {_span_latex(origin.easy_basis, link)}")
     rows.append(rf"Z_{{\mathrm{{out}}}}(y) &= {_math(origin.z_out)}")
-    rows += _matrix_latex(r"g_{\mathrm{out}}(y)", origin.g_out, True)
-    rows += _matrix_latex(r"\partial_\omega g_{\mathrm{out}}(y)", origin.dg_out, False)
+    g_out, dg_out = _abbreviated(origin, r"Z_{\mathrm{out}}", r"g_{{\mathrm{{out}},{}}}")
+    rows += _matrix_latex(r"g_{\mathrm{out}}(y)", g_out, True)
+    rows += _matrix_latex(r"\partial_\omega g_{\mathrm{out}}(y)", dg_out, False)
     rows += [rf"\text{{{what}}} &: \text{{{value}}}" for what, value in _counts(origin)]
     return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
 

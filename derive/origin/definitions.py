@@ -16,8 +16,11 @@ MOST_WRITTEN_OUT = 700
 MOST_CELLS = 64
 
 
-def defining_integrals(link: Link) -> Formulas:
-    """Gaussian integrals over the level set of y: an indicator at an atom, a delta elsewhere."""
+def defining_integrals(link: Link, centred: bool) -> Formulas:
+    """Gaussian integrals over the level set of y: an indicator at an atom, a delta elsewhere.
+
+    `centred` says that E[z|y] is known to vanish.
+    """
     label, variables = nodes.to_sympy(link.expr), link.variables
     gaussian = sympy.exp(-sympy.Add(*(x**2 for x in variables)) / 2)
     gaussian /= (2 * sympy.pi) ** sympy.Rational(len(variables), 2)
@@ -40,7 +43,8 @@ def defining_integrals(link: Link) -> Formulas:
             return sympy.Function("Mean")(weight, Y)
         return integral(weight) / z_out
 
-    z, g_out = link.indices, ImmutableMatrix([mean(index) for index in link.indices])
+    z = link.indices
+    g_out = ImmutableMatrix([0 if centred else mean(index) for index in z])
     dg_out = ImmutableMatrix(
         link.p, link.p, lambda i, j: mean(z[i] * z[j] - int(i == j)) - g_out[i] * g_out[j]
     )

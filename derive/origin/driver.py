@@ -47,7 +47,9 @@ def solve(link: Link, digits: int = 30) -> Origin:
     frame, law = best_law(inner, digits)
     verdict = _verdict(inner, frame, law, digits)
     announce("writing the formulas")
-    formulas = _formulas(link, peeled, frame, law, digits)
+    formulas = _formulas(peeled, frame, law, digits)
+    if formulas is None:
+        formulas = defining_integrals(link, centred=verdict.link_class in ("easy", "hard"))
     exponent, reason = _exponent(inner, verdict)
     steps = (*_preparation(link, peeled, frame), *(law.steps if law else ()), *verdict.steps)
     return Origin(
@@ -156,10 +158,8 @@ def lift(verdict: Verdict, basis: ImmutableMatrix) -> Verdict:
     )
 
 
-def _formulas(
-    link: Link, peeled: Peeled, frame: Reduction, law: Law | None, digits: int
-) -> Formulas:
-    """The law's formulas with the outer map put back, or else the defining integrals."""
+def _formulas(peeled: Peeled, frame: Reduction, law: Law | None, digits: int) -> Formulas | None:
+    """The law's formulas with the outer map put back, if the rules can write them."""
     with suppress(*SETBACKS):
         if law is not None and not any(isinstance(curve, Lattice) for curve in law.mass.pieces):
             outer = transform(law, peeled.outer.xreplace({T: U}), digits)
@@ -168,7 +168,7 @@ def _formulas(
             return formulas._replace(notes=(note,)) if outer.left_out else formulas
         if law is not None and peeled.inverse is not None:
             return law_formulas(law, frame.link.indices, frame.basis, digits, peeled.inverse)
-    return defining_integrals(link)
+    return None
 
 
 def _exponent(link: Link, verdict: Verdict) -> tuple[int | None, str]:
