@@ -11,7 +11,7 @@ from sympy import Expr, Matrix, S, Symbol
 
 from derive.analysis import forms
 from derive.analysis.polynomials import clean_constant, is_polynomial, is_small, tidy
-from derive.channel.algebra import involved, linear_parts
+from derive.channel.algebra import degree, involved, linear_parts
 from derive.channel.problem import Problem
 from derive.channel.program import Call, call
 from derive.language import make_link
@@ -43,9 +43,10 @@ def factored(expr: Expr) -> Expr:
     if expr.is_Atom:
         return expr
     if expr.is_Add and is_polynomial(expr):
-        if not is_small(expr) or len(expr.free_symbols) > _MOST_FACTORED:
+        symbols = expr.free_symbols
+        if degree(expr, symbols) < 2 or len(symbols) > _MOST_FACTORED or not is_small(expr):
             return expr
-        constant, rest = expr.as_independent(*expr.free_symbols, as_Add=True)
+        constant, rest = expr.as_independent(*symbols, as_Add=True)
         return constant + sympy.factor(rest)
     return expr.func(*map(factored, expr.args))
 

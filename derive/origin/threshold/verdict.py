@@ -25,6 +25,7 @@ from derive.progress import announce
 
 GUARD_DIGITS = 5
 MOST_DIGITS = 6000
+MANY_DIGITS, CHECKED_DIGITS = 100, 40
 MOST_GROWTH = 5
 FEWEST_ZERO_DIGITS = 15
 GLANCE = 4  # Stretches of labels that often show every direction, when there are many more.
@@ -66,13 +67,16 @@ def judge(
         method = "closed form" if easy.settled else "quadrature"
         return hard_verdict(method, notes + _qualify(easy, "G(y)"))
     try:
-        top, measured = _measure(second, digits)
+        # A closed form is checked at a few digits, and then needs no long integral.
+        top, measured = _measure(second, digits if digits <= MANY_DIGITS else CHECKED_DIGITS)
+        exact = exact_threshold(second, top, digits)
+        if exact is None and digits > MANY_DIGITS:
+            top, measured = _measure(second, digits)
     except Declined:
         notes += ("G(y) is not zero, so alpha_c is finite, but it could not be measured.",)
         return Verdict("undecided", (), easy.basis(), None, None, None, None, "quadrature", notes)
     easy.include(covariance_rows(second.pattern, measured))
     verdict = easy_verdict(top, easy.basis(), digits, "quadrature", notes + _qualify(easy, "G(y)"))
-    exact = exact_threshold(second, top, digits)
     if exact is None:
         return replace(verdict, method="nested quadrature") if second.depth > 1 else verdict
     value = decimal(resolved(exact, digits), digits)
