@@ -19,9 +19,9 @@ from derive.stages.subspaces import dimension
 from derive.store import Kernel
 
 LEVELS = (
-    Level(1e-5, 12_000, 1 << 12),
-    Level(1e-7, 100_000, 1 << 15),
-    Level(1e-9, 600_000, 1 << 17),
+    Level(1e-5, 12_000, 1 << 12, 1e7),
+    Level(1e-7, 100_000, 1 << 15, 8e7),
+    Level(1e-9, 600_000, 1 << 17, 2e8),
 )
 """The first resolution follows a branch, and the others refine what it finds."""
 
@@ -94,13 +94,12 @@ class Branch:
 
     def measure(self, state: State, level: int) -> Moments:
         """The moments at a level."""
-        tolerance, samples, points = astuple(LEVELS[level])
-        samples *= self.effort
+        tolerance, *budgets = astuple(LEVELS[level])
+        samples, points, work = (budget * self.effort for budget in budgets)
         if self.like:
-            tolerance, samples = self.like.noise, 0 if self.like.sampled else 2 * samples
-        return measure(
-            self.kernel, self.ansatz, state, Level(tolerance, samples, points * self.effort)
-        )
+            room = 0 if self.like.sampled else 2
+            tolerance, samples, work = self.like.noise, room * samples, room * work
+        return measure(self.kernel, self.ansatz, state, Level(tolerance, samples, points, work))
 
     def correct(
         self,

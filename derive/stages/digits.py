@@ -8,12 +8,15 @@ from decimal import Decimal
 def earned(value: float, error: float, most: int) -> tuple[str, int]:
     """The longest rounding that is the same at both ends of value +- error, and its digits.
 
-    With 0 digits the string is only an order of magnitude.
+    A value close to halfway between two roundings would lose all its later digits that way, so
+    a digit also counts if the error is below a tenth of its unit. With 0 digits the string is only
+    an order of magnitude.
     """
     for digits in range(min(most, 12), 0, -1):
         low, high = (f"{end:.{digits - 1}e}" for end in (value - error, value + error))
-        if low == high:
-            return _plain(low), digits
+        nearest = f"{value:.{digits - 1}e}"
+        if low == high or error < 10.0 ** (int(Decimal(nearest).as_tuple().exponent) - 1):
+            return _plain(nearest), digits
     return _plain(f"{value:.0e}"), int(error < value / 10)
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from scipy.optimize import brentq
 
+from derive.runners.evolution.moments import Moments, work_of
 from derive.runners.evolution.state import State, size
 from derive.stages.branch import LEVELS, Branch, BranchLost, Point
 
@@ -71,17 +73,64 @@ def locate(points: list[Point], transverse: bool, digits: int) -> Event:
     point, slope = _bracketed_root(points, transverse)
     alphas = [_extrapolated(point, slope, transverse)]
     for level in range(1, len(LEVELS)):
-        point = _polish(point, slope, transverse, level)
+        coarser, (point, slope) = point, _polish(point, slope, transverse, level)
+        if _is_leap(coarser.moments, point.moments):
+            alphas.append(_extrapolated(_loosened(point, level), slope, transverse))
         alphas.append(_extrapolated(point, slope, transverse))
-        error = max(abs(alphas[-1] - alphas[-2]), _hidden_error(point, slope, transverse))
-        if error < alphas[-1] * 10.0 ** -(digits + 1) or _is_dear(point):
+        hidden = _hidden_error(point, coarser, slope, transverse)
+        error = max(abs(alphas[-1] - alphas[-2]), hidden)
+        if error < alphas[-1] * 10.0 ** -(digits + 1) or _work(point) > MOST_WORK:
             break
     return Event(point, alphas[-1], error, transverse)
 
 
-def _is_dear(point: Point) -> bool:
+def _is_leap(coarser: Moments, finer: Moments) -> bool:
+    """Whether a good quadrature follows a rule so rough that their difference says nothing."""
+    return not finer.sampled and finer.noise < 2e-4 and (coarser.sampled or coarser.noise > 5e-4)
+
+
+def _loosened(point: Point, level: int) -> Point:
+    """The point by a quadrature ten times looser: a fairer check than a much coarser level."""
+    like = replace(point.moments, noise=10 * point.moments.noise)
+    return replace(point.branch, like=like).correct(point.state, point.alpha, level, 1e-3)
+
+
+def _work(point: Point) -> float:
+    """What the point's pass cost, against what its branch may spend."""
     kernel = point.branch.kernel
-    return point.moments.samples * kernel.COST > MOST_WORK * (1 if kernel.P <= 3 else 3)
+    return work_of(kernel, point.moments.samples) / (1 if kernel.P <= 3 else 3)
+
+
+def summit(points: list[Point]) -> Event | None:
+    """A fold that the multiplier's noise hid, if alpha has clearly fallen by the last point.
+
+    On Sobol points alpha is known far better than the multiplier, above all near recovery.
+    """
+    top, last = int(np.argmax([point.alpha for point in points])), len(points) - 1
+    if top in (0, last):
+        return None
+    level, branch = 1, points[0].branch
+    if (trial := branch.measure(points[top].state, level)).sampled:
+        level, branch = 2, replace(branch, like=trial)
+
+    @cache
+    def refined(index: int) -> Point:
+        return branch.correct(points[index].state, points[index].alpha, level, FOLLOWING)
+
+    def blur(point: Point) -> float:
+        return point.alpha * _relative_error(point, point, point.moments.score_noise)
+
+    for side in (-1, 1):
+        while 0 < top + side < last and refined(top + side).alpha > refined(top).alpha:
+            top += side
+    peak, end = refined(top), refined(last)
+    around = [refined(top - 1), peak, refined(top + 1)]
+    if peak.alpha - end.alpha < blur(peak) + blur(end) or around[0].alpha > peak.alpha:
+        return None
+    progress, alphas = np.transpose([(p.progress - peak.progress, p.alpha) for p in around])
+    parabola = np.polyfit(progress, alphas, 2)
+    alpha = float(np.polyval(parabola, np.linspace(progress[0], progress[2], 101)).max())
+    return Event(peak, alpha, blur(peak) + (alpha - peak.alpha + np.ptp(alphas) / 4) / 2, False)
 
 
 def locate_at_rest(branch: Branch, state: State) -> Event:
@@ -89,7 +138,7 @@ def locate_at_rest(branch: Branch, state: State) -> Event:
     points = [Point(branch, state, 1.0, branch.measure(state, level)) for level in (1, 2)]
     coarse, alpha = (1 / max(point.mode(True)[0], 1e-300) for point in points)
     moments = points[-1].moments
-    error = max(abs(alpha - coarse), alpha * _relative_error(points[-1], moments.noise))
+    error = max(abs(alpha - coarse), alpha * _relative_error(points[-1], points[0], moments.noise))
     return Event(Point(branch, state, alpha, moments), alpha, error, True)
 
 
@@ -118,16 +167,24 @@ def _bracketed_root(points: list[Point], transverse: bool) -> tuple[Point, float
     return at(root), (at(root + shift).excess(transverse) - at(root).excess(transverse)) / shift
 
 
-def _polish(point: Point, slope: float, transverse: bool, level: int) -> Point:
-    """Newton's steps at a finer level. At a fold alpha is stationary, so fewer are needed."""
-    for _ in range(4):
+def _polish(point: Point, slope: float, transverse: bool, level: int) -> tuple[Point, float]:
+    """Secant steps at a finer level, and the slope that they find.
+
+    At a fold alpha is stationary, so errors in the point count only to second order.
+    """
+    accuracy = 10 * LEVELS[level].tolerance if transverse else 10 * LEVELS[level].tolerance ** 0.5
+    spent = 0.0
+    for count in range(4):
         progress = float(np.clip(-point.excess(transverse) / slope, -0.2, 0.2))
-        accuracy = 10 * LEVELS[level].tolerance if transverse else 1e-4
-        point = point.branch.advance(point, progress, level, accuracy)
+        last, point = point, point.branch.advance(point, progress, level, accuracy)
+        change = point.excess(transverse) - last.excess(transverse)
+        if count and abs(change) > 10 * point.moments.noise and change * progress > 0:
+            slope = change / progress
         remaining = abs(_extrapolated(point, slope, transverse) - point.alpha)
-        if remaining <= 3 * point.alpha * point.moments.noise:
+        spent += _work(point)
+        if remaining <= 3 * point.alpha * point.moments.noise or (count and spent > 8 * MOST_WORK):
             break
-    return point
+    return point, slope
 
 
 def _extrapolated(point: Point, slope: float, transverse: bool) -> float:
@@ -136,15 +193,20 @@ def _extrapolated(point: Point, slope: float, transverse: bool) -> float:
     return point.alpha + (change if transverse else change / 2)
 
 
-def _hidden_error(point: Point, slope: float, transverse: bool) -> float:
+def _hidden_error(point: Point, coarser: Point, slope: float, transverse: bool) -> float:
     """What two levels that agree may still share, and what the last extrapolation may miss."""
     leverage = point.alpha + (abs(point.tangent[1] / slope) if transverse else 0.0)
     extrapolation = abs(_extrapolated(point, slope, transverse) - point.alpha)
     noise = point.moments.noise if transverse else point.moments.score_noise
-    return leverage * _relative_error(point, noise) + extrapolation / 5
+    return leverage * _relative_error(point, coarser, noise) + extrapolation / 5
 
 
-def _relative_error(point: Point, noise: float) -> float:
+def _relative_error(point: Point, coarser: Point, noise: float) -> float:
     moments = point.moments
     shared = 3 * moments.defect + point.branch.kernel.TOLERANCE / 10
-    return shared + noise * (3 if moments.sampled else 0.3)
+    if moments.sampled:
+        return shared + 3 * noise
+    # Two levels that could only afford the same rule agree, whatever its error. Its tolerance is
+    # absolute, on moments of the order of 1/alpha.
+    repeated = not coarser.moments.sampled and coarser.moments.noise < 2 * moments.noise
+    return shared + noise * (max(3, point.alpha) if repeated else 0.3)

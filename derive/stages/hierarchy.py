@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 
 import numpy as np
@@ -44,11 +45,14 @@ def find_stages(
     )
     walk = Walk(kernel, trivial, easy, digits)
     stages: list[Stage] = []
+    notes: list[str] = []
     earlier = np.zeros((kernel.P, kernel.P))
     try:
         for transition in walk:
             stages.append(_stage(parsed, transition, earlier, digits))
             earlier = transition.learned
+            if transition.optimal and stages[-1].alpha_optimal is None:
+                notes.append(_unresolved(stages[-1], *transition.optimal))
     except BranchLost:
         found = "; ".join(f"{s.kind} at {s.alpha} (dimension {s.dim})" for s in stages) or "none"
         raise NotComputable(
@@ -56,7 +60,25 @@ def find_stages(
             f" to there: {found}. Use `derive se` on a grid of larger alphas."
         ) from None
     never = rows(np.eye(kernel.P) - walk.learnable)
-    return Hierarchy(kernel.LINK, tuple(stages), never, tuple(walk.path), _notes(walk, digits))
+    notes += _notes(walk, digits)
+    return Hierarchy(kernel.LINK, tuple(stages), never, tuple(walk.path), tuple(notes))
+
+
+def _unresolved(stage: Stage, optimal: float, error: float) -> str:
+    lowest = math.floor(100 * max(optimal - error, 0)) / 100
+    return (
+        f"The hard phase below the jump at alpha = {float(stage.alpha):.4g} is too narrow for the"
+        f" quadrature to resolve. It begins above alpha = {lowest:g}."
+    )
+
+
+def _optimal(transition: Transition, digits: int) -> tuple[str | None, int | None]:
+    """Where the hard phase begins, unless its earned digits would misstate the phase's width."""
+    if transition.optimal:
+        value, error = transition.optimal
+        if error + abs(float(earned(value, error, 12)[0]) - value) < (transition.alpha - value) / 2:
+            return earned(value, error, digits)
+    return None, None
 
 
 def _notes(walk: Walk, digits: int) -> tuple[str, ...]:
@@ -66,9 +88,11 @@ def _notes(walk: Walk, digits: int) -> tuple[str, ...]:
         for value, error, count in walk.recoveries
     ]
     if walk.doubts:
+        low, high = (f"{end(walk.doubts):.3g}" for end in (min, max))
+        place = f"Near alpha = {low}" if low == high else f"From alpha = {low} to {high}"
         notes.append(
-            f"From alpha = {min(walk.doubts):.2g} to {max(walk.doubts):.2g} the fixed point is"
-            " stable by less than the error of the quadrature, so a jump there could be missed."
+            f"{place} the fixed point is stable by less than the error of the quadrature, so a"
+            " jump there could be missed."
         )
         warnings.warn(notes[-1], DeriveWarning, stacklevel=3)
     return tuple(notes)
@@ -93,7 +117,7 @@ def _stage(link: Link, transition: Transition, earlier: np.ndarray, digits: int)
         rows(transition.learned - earlier),
         transition.before.overlap,
         transition.after.overlap,
-        *(earned(*transition.optimal, digits) if transition.optimal else (None, None)),
+        *_optimal(transition, digits),
     )
 
 

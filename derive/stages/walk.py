@@ -110,6 +110,9 @@ class Walk:
                 announce(f"locating a stage near alpha = {point.alpha:.4g}")
                 found = [events.locate(points, side, self.digits) for side in ends]
                 return self._cross(min(found, key=lambda event: event.point.progress))
+            if self._may_have_turned(points) and (event := events.summit(points)):
+                self._stop_at(event)
+                return self._jump(event, point, None)
             self._visit(point.alpha, point.state)
             if events.is_in_doubt(point):
                 self.doubts.append(point.alpha)
@@ -118,6 +121,12 @@ class Walk:
             if self._is_over() and not self._is_stalling(point):
                 break
         return None
+
+    def _may_have_turned(self, points: list[Point]) -> bool:
+        """Whether alpha has just fallen by more than its noise, or at all by perfect recovery."""
+        top = max(points, key=lambda point: point.alpha)
+        floor = top.alpha * (1 - 3 * top.moments.score_noise)
+        return points[-1].alpha < floor <= points[-2].alpha or self._is_vanishing(points[-1])
 
     def _is_vanishing(self, point: Point) -> bool:
         least = point.state.variances[dimension(point.branch.observed)]
@@ -155,16 +164,29 @@ class Walk:
         """Leave a branch along its critical mode. If alpha falls that way, the overlap jumps."""
         before, at_rest = event.point.state, not event.point.branch.inside.size
         known = self.learned if at_rest else None
-        self.path = [entry for entry in self.path if entry[0] < event.alpha]
-        self._visit(event.alpha, before)
+        self._stop_at(event)
         near, far = self._departure(event)
         self.learned = far.branch.learned
-        if far.alpha > near.alpha:
+        blur = 2 * far.alpha * far.moments.score_noise * (event.transverse and far.moments.sampled)
+        if abs(far.alpha - near.alpha) < blur:
+            self.doubts.append(event.alpha)
+        if far.alpha > near.alpha - blur:
             self._visit(event.alpha, before)
             self._visit(max(far.alpha, event.alpha), far.state)
             weak = Transition(event.alpha, event.error, "weak", self.learned, before, before, known)
             return weak if event.transverse else None
-        after = self._land(event, far)
+        return self._jump(event, far, known)
+
+    def _stop_at(self, event: Event) -> None:
+        """Forget the points that were visited beyond an event."""
+        reached = np.trace(event.point.state.overlap) + 1e-9
+        self.path = [(a, m) for a, m in self.path if a < event.alpha and np.trace(m) <= reached]
+        self._visit(event.alpha, event.point.state)
+
+    def _jump(self, event: Event, departure: Point, known: np.ndarray | None) -> Transition:
+        # The last points before a fold are always close to unstable.
+        self.doubts = [alpha for alpha in self.doubts if alpha < 0.97 * event.alpha]
+        before, after = event.point.state, self._land(event, departure)
         optimal = optimal_alpha(self.kernel, self.ansatz, event.alpha, before, after)
         return Transition(
             event.alpha, event.error, "jump", self.learned, before, after, known, optimal
@@ -197,11 +219,14 @@ class Walk:
             grown = join(learned, span(matrix, max(1e-8, self.kernel.TOLERANCE)))
             learned = closure(self.kernel, self.ansatz, grown, easy=False)
 
-        near, far = (0.001, 0.004) if event.transverse else (0.03, 0.2)
-        starts = [point.state.moved(push * matrix) for push in (near, far)]
         branch = self._branch(learned)
-        trials = ((k, branch.measure(starts[1], k), worst) for k, worst in enumerate((2e-4, 2e-3)))
+        pushes = (0.001, 0.004) if event.transverse else (0.03, 0.2)
+        probe = point.state.moved(pushes[1] * matrix)
+        trials = ((k, branch.measure(probe, k), worst) for k, worst in enumerate((2e-4, 2e-3)))
         level = next((k for k, m, worst in trials if not m.sampled and m.noise < worst), 2)
+        if event.transverse and branch.measure(probe, level).sampled:
+            pushes = (0.01, 0.1)  # Closer points would differ by less than the noise.
+        starts = [point.state.moved(push * matrix) for push in pushes]
         second = branch.correct(starts[1], event.alpha, level, 2e-4, mode)
         alike = replace(branch, like=second.moments)
         return alike.correct(starts[0], event.alpha, level, 2e-4, mode), second

@@ -32,14 +32,25 @@ MOST_DEFECT = 3e-3
 ORDINARY_COST = 500
 """Budgets of samples are for a kernel that costs this many ndtr units a sample."""
 
+OVERHEAD = 130
+"""The ndtr units that a sample costs outside the kernel."""
+
+STRETCH = 24
+"""The loosest quadrature is better than Sobol points even at this many times their number."""
+
 
 @dataclass(frozen=True)
 class Level:
-    """A resolution: the tolerance to aim for, the samples that it may cost, else Sobol points."""
+    """A resolution: the tolerance to aim for, the samples that it may cost, else Sobol points.
+
+    The loosest quadrature may also take more samples, as long as they cost no more than `work`
+    ndtr units.
+    """
 
     tolerance: float
     samples: int
     points: int
+    work: float = 0
 
 
 LEVELS = (
@@ -75,7 +86,10 @@ def measure(kernel: Kernel, ansatz: Ansatz, state: State, level: Level) -> Momen
     # Along an observed direction log Z_out has logarithmic poles, and no finite limit to find.
     controlled = slice(1 if state.observed.any() else 0, -1)
     budget = level.samples * thrift(kernel)
-    for tolerance in tolerances(kernel, level.tolerance):
+    stretched = min(STRETCH * sobol_points(kernel, level), level.work / work_of(kernel, 1))
+    *finer, loosest = tolerances(kernel, level.tolerance)
+    budgets = dict.fromkeys(finer, budget) | {loosest: max(budget, stretched)}
+    for tolerance, budget in budgets.items():
         columns = _Columns(kernel, ansatz, state, tolerance)
         labels = LabelRule(kernel, state, columns, tolerance)
         fields = FieldRule(kernel, ansatz, state, tolerance)
@@ -87,6 +101,11 @@ def measure(kernel: Kernel, ansatz: Ansatz, state: State, level: Level) -> Momen
                 break
             return columns.moments(means[:-1], [tolerance] * 2, means[-1], labels.samples, False)
     return _sampled(_Columns(kernel, ansatz, state, 1e-4), level)
+
+
+def work_of(kernel: Kernel, samples: int) -> float:
+    """What a pass over so many samples costs, in ndtr units."""
+    return float(samples * (kernel.COST + OVERHEAD))
 
 
 def thrift(kernel: Kernel) -> float:
@@ -130,6 +149,11 @@ class _Columns:
         self.posterior = posterior_at(kernel, state, tolerance)
         self.basis = state.root @ ansatz.basis @ state.root
         self.pairs = np.triu_indices(len(self.basis))
+        self.unobserved = ansatz.congruence(state.spectral(1.0 * ~state.observed)).diagonal() > 0.9
+
+    def free(self) -> tuple[np.ndarray, np.ndarray]:
+        """Which entries of Q, and which of T, do not involve an observed direction."""
+        return self.unobserved, np.outer(self.unobserved, self.unobserved)[self.pairs]
 
     def __call__(self, y: np.ndarray, omega: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         log_z, g, dg = self.posterior(y, omega)
@@ -165,18 +189,33 @@ class _Columns:
 def _sampled(columns: _Columns, level: Level) -> Moments:
     kernel, n = columns.kernel, len(columns.basis)
     points = sobol_points(kernel, level)
-    summed = has_few_labels(kernel)
-    estimate = _summed_over_atoms if summed else _drawn
-    means = np.array([estimate(columns, points // SCRAMBLES, k) for k in range(SCRAMBLES)])
+    count = points // SCRAMBLES
+    labels = LabelRule(kernel, columns.state, columns, LEVELS[0].tolerance)
+    if has_few_labels(kernel):
+        samples, estimate = len(kernel.ATOMS) * points, partial(_summed, labels, count)
+    elif labels.has_few_peaks(field_points(columns.state, sobol_normals(kernel.P, 64))):
+        samples, estimate = points, partial(_summed, labels, count // 8)
+    else:
+        samples, estimate = points, partial(_drawn, columns, count)
+    means = np.array([estimate(scramble) for scramble in range(SCRAMBLES)])
     mean, errors = means.mean(axis=0), means.std(axis=0, ddof=1) / math.sqrt(SCRAMBLES)
     # Unlike a quadrature, the points also see the labels that only the floor on V leaves ambiguous.
     least = FLOOR**0.5 * columns.state.observed.any()
     noises = [
-        max(least, float(np.linalg.norm(errors[part]) / (np.linalg.norm(mean[part]) + 1e-300)))
-        for part in (slice(1, 1 + n), slice(1 + n, None))
+        max(least, _relative(errors[part], mean[part], free))
+        for part, free in zip((slice(1, 1 + n), slice(1 + n, None)), columns.free(), strict=True)
     ]
-    samples = points * (len(kernel.ATOMS) if summed else 1)
     return columns.moments(mean, noises, 0.0, samples, True)
+
+
+def _relative(errors: np.ndarray, means: np.ndarray, free: np.ndarray) -> float:
+    """The relative error of all the entries, or of the `free` ones if that is larger.
+
+    Entries along an observed direction are large and steady, and would hide the others' error.
+    """
+    whole = np.linalg.norm(means) + 1e-300
+    part = np.linalg.norm(errors[free]) / (np.linalg.norm(means[free]) + 1e-3 * whole)
+    return float(max(np.linalg.norm(errors) / whole, part))
 
 
 def field_points(state: State, points: np.ndarray) -> np.ndarray:
@@ -184,10 +223,9 @@ def field_points(state: State, points: np.ndarray) -> np.ndarray:
     return points @ state.spectral(np.sqrt(1 - state.variances))
 
 
-def _summed_over_atoms(columns: _Columns, count: int, scramble: int) -> np.ndarray:
+def _summed(labels: LabelRule, count: int, scramble: int) -> np.ndarray:
     """Sobol points in omega alone, where the integrand is smooth."""
-    omega = field_points(columns.state, sobol_normals(columns.kernel.P, count, scramble))
-    labels = LabelRule(columns.kernel, columns.state, columns, LEVELS[0].tolerance)
+    omega = field_points(labels.state, sobol_normals(labels.kernel.P, count, scramble))
     return labels.means(omega, np.ones(count)).mean(axis=0)[:-1]
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from derive.runners.evolution.ansatz import Ansatz
 from derive.runners.evolution.flow import Flow
-from derive.runners.evolution.moments import LEVELS, Moments, measure
+from derive.runners.evolution.moments import LEVELS, Moments, measure, work_of
 from derive.runners.evolution.state import FLOOR, State
 from derive.store import Kernel
 
@@ -123,7 +123,7 @@ class _Descent:
         return error <= self.tolerance and not cheap
 
     def _next_is_too_dear(self, flow: Flow) -> bool:
-        return 8 * flow.moments.samples * self.kernel.COST > self.most_work
+        return 8 * work_of(self.kernel, flow.moments.samples) > self.most_work
 
     def _error(self, flow: Flow, newton: np.ndarray) -> float:
         """The last refinement's effect on the overlap, with what a comparison cannot show."""

@@ -69,6 +69,15 @@ class LabelRule:
         mass = sums[:, :1]
         return np.hstack([sums[:, 1:] / np.maximum(mass, 1e-300), np.abs(mass - 1)])
 
+    def has_few_peaks(self, omega: np.ndarray) -> bool:
+        """Whether the label takes few values at each omega, given the observed directions."""
+        if not (self.kernel.HAS_DENSITY and self.state.observed.any()):
+            return False
+        before = self.samples
+        mass = self._peaks(omega, np.ones(len(omega)))[:, 0]
+        is_cheap = self.samples - before <= 2 * FEW_ATOMS * len(omega)
+        return is_cheap and bool(np.abs(mass - 1).mean() < 1e-3)
+
     def _sums(self, omega: np.ndarray, tolerances: np.ndarray) -> np.ndarray:
         """Rows of (mass, columns), each by the first rule that finds all of the mass."""
         first, *others = self._rules()
