@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .moments import Array, Index, pick, pull_back, triangular_inverse
+from .moments import Array, Index, Mask, pick, pull_back, triangular_inverse
 from .steps import State, Step
 
 BULK, LAST_REACH = 16.0, 1e15  # Squared distances, in standard deviations.
 INFINITE = 1e4  # Stands for the logarithm of an infinite density while masses are added.
 BLOCK = 1 << 16
+TINY = 1e-300
 
 
 class AccuracyWarning(RuntimeWarning):
@@ -25,6 +26,7 @@ class Kernel(NamedTuple):
 
     `limit` says what can call for a further pass: "window" if steps leave out what is beyond
     their reach, "rounding" if they only lose digits there, and "none".
+    No label lies outside `span`.
     """
 
     step: Step
@@ -33,6 +35,12 @@ class Kernel(NamedTuple):
     tolerance: float
     limit: str
     chunk: int
+    span: tuple[float, float] = (-np.inf, np.inf)
+
+    def admits(self, y: Array) -> Mask:
+        """Whether labels are within rounding of the span, so that a further pass can help."""
+        slack = 1e-6 * (1 + np.abs(y))
+        return (y > self.span[0] - slack) & (y < self.span[1] + slack)
 
 
 class Batch(NamedTuple):
@@ -139,6 +147,7 @@ def settle(kernel: Kernel, batch: Batch, out: list[Array], tails: bool) -> Array
     goal = kernel.tolerance / (100 if kernel.limit == "rounding" and kernel.tolerance < 1e-6 else 1)
     unsure = (error > goal) | (log == -np.inf) | ((distance > BULK) & (kernel.limit != "rounding"))
     index, effort = np.flatnonzero(unsure), 0
+    index = index[kernel.admits(batch.y[index])]
     reach = np.full(len(index), first)
     while len(index):
         needed = np.where(log[index] > -np.inf, distance[index] + margin, np.inf)
@@ -164,12 +173,20 @@ def redo(
 
 
 def rescue(kernel: Kernel, batch: Batch, out: list[Array]) -> None:
-    """Give mass to labels that only rounding has put outside the range, as tanh(20) = 1."""
+    """Give mass to labels that only rounding has put outside the range, as tanh(20) = 1.
+
+    A label of 0 counts as an underflow only if labels that small are not very unlikely.
+    """
     for change in (-2.3e-16, 2.3e-16, -1.2e-7, 1.2e-7):
-        index = np.flatnonzero(out[0] == -np.inf)
+        index = np.flatnonzero((out[0] == -np.inf) & kernel.admits(batch.y))
         if not len(index):
             return
         redo(kernel, batch._replace(y=batch.y * (1 + change)), index, np.array([200.0]), out, 1)
+    for least in (TINY, -TINY):
+        index = np.flatnonzero((out[0] == -np.inf) & (batch.y == 0))
+        if len(index):
+            redo(kernel, batch._replace(y=batch.y + least), index, np.array([200.0]), out, 1)
+            out[0][index[out[0][index] + np.log(TINY) < -50]] = -np.inf
 
 
 def evaluate(

@@ -54,7 +54,7 @@ class Integrate(NamedTuple):
     then: Step
 
     def __call__(self, state: State) -> Moments:
-        breaks = [root for find in self.breaks for root, _ in find(state, state.window)]
+        breaks = [root for find in self.breaks for root, _ in find(state, State.window)]
         marks = [mark for surface in self.surfaces for mark in crossing_marks(state, surface)]
         return integrate(state, self.then, breaks, marks)
 

@@ -15,12 +15,13 @@ from .steps import Formula, State
 
 # The value and the slope of a function at points, each of which belongs to one sample.
 Curve = Callable[[Index, Array], tuple[Array, Array]]
-Window = Callable[[], tuple[Array, Array]]
+Window = Callable[[State], tuple[Array, Array]]
 # Gives each root, with the size of its derivative in the label.
 Roots = Callable[[State, Window], Iterable[tuple[Any, Any]]]
 
 
 MOST_TURNS = 20_000
+BULK_REACH = 200.0
 DEPTH = 40  # How often an interval may be halved; only those at a pole or an edge get this far.
 
 
@@ -33,15 +34,24 @@ class Explicit(NamedTuple):
         return self.formula(*state.known)
 
 
+def near_bulk(state: State, window: Window, margin: Any) -> tuple[Array, Array]:
+    """A window for things that repeat: however long the reach, it ends a margin past the bulk."""
+    low, high = window(state)
+    if state.reach.max() <= BULK_REACH:
+        return low, high
+    inner = window(state._replace(reach=np.minimum(state.reach, BULK_REACH)))
+    return np.fmax(low, inner[0] - margin), np.fmin(high, inner[1] + margin)
+
+
 class Periodic(NamedTuple):
     """Roots that repeat. The formula gives one of each series, its period and its Jacobian."""
 
     formula: Formula
 
     def __call__(self, state: State, window: Window) -> Iterator[tuple[Any, Any]]:
-        low, high = window()
         for root, signed, stretch in self.formula(*state.known):
             period = np.abs(signed)
+            low, high = near_bulk(state, window, 8 * period)
             first, last = np.ceil((low - root) / period), np.floor((high - root) / period)
             count = np.nan_to_num(last - first + 1, posinf=0.0, neginf=0.0).max()
             if count > MOST_TURNS:
@@ -204,7 +214,7 @@ class Scan(NamedTuple):
         def curve(owner: Index, point: Array) -> tuple[Array, Array]:
             return self.function(*(pick(value, owner) for value in state.known), point)
 
-        low, high = window()
+        low, high = window(state)
         roots = scan(curve, state.full(low), state.full(high))[0]
         slopes = [self.function(*state.known, root) for root in roots]
         # A change of sign across a pole is no root: Newton's step there leads away from it.

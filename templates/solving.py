@@ -13,10 +13,10 @@ from .bands import between
 from .interface import INFINITE
 from .labels import is_near
 from .moments import Array, Moments, assemble, mix, mix_groups, nothing, pull_back
-from .roots import Roots
+from .roots import Roots, near_bulk
 from .steps import Formula, State, Step, fix, restrict
 
-MOST_LEVELS = 4096
+MOST_LEVELS, SPARE_LEVELS = 4096, 64
 
 
 def stretched(part: Moments, stretch: Any) -> Moments:
@@ -54,7 +54,7 @@ class Solve(NamedTuple):
     then: Step | None = None
 
     def __call__(self, state: State) -> Moments:
-        roots = self.roots(state, state.window)
+        roots = self.roots(state, State.window)
         if not isinstance(roots, tuple) or not 1 <= len(roots) <= 2:
             return over_roots(state, roots, partial(fix, then=self.then))
         values, stretches = ([state.full(x) for x in own] for own in zip(*roots, strict=True))
@@ -102,7 +102,7 @@ class Relabel(NamedTuple):
             inner = some._replace(known=(*some.known, root))
             return restrict(inner, np.isfinite(root), self.then)
 
-        roots = self.roots(state, lambda: span(state, self.argument))
+        roots = self.roots(state, partial(span, function=self.argument))
         if isinstance(roots, tuple) and len(roots) == 1:
             return stretched(at(state, state.full(roots[0][0])), roots[0][1])
         return over_roots(state, roots, at)
@@ -117,7 +117,7 @@ class Intervals(NamedTuple):
 
     def __call__(self, state: State) -> Moments:
         mean, scale = state.mean[0], state.full(state.factor[0, 0])
-        roots = [state.full(r) for find in self.borders for r, _ in find(state, state.window)]
+        roots = [state.full(r) for find in self.borders for r, _ in find(state, State.window)]
         edges = np.sort(
             [mean - 1e60, *(np.fmin(root, 1e60) for root in roots), mean + 1e60], axis=0
         )
@@ -144,9 +144,8 @@ class Levels(NamedTuple):
     then: Step
 
     def __call__(self, state: State) -> Moments:
-        low, high = (
-            np.floor(np.clip(np.nan_to_num(end), -1e15, 1e15)) for end in span(state, self.argument)
-        )
+        ends = near_bulk(state, partial(span, function=self.argument), SPARE_LEVELS)
+        low, high = (np.floor(np.clip(np.nan_to_num(end), -1e15, 1e15)) for end in ends)
         centre = np.floor(np.nan_to_num(self.argument(*state.known, *state.mean)))
         start = np.maximum(low, np.minimum(centre, high) - MOST_LEVELS // 2)
         counts = np.minimum(high - start + 1, MOST_LEVELS).astype(np.intp)

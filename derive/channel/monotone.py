@@ -12,7 +12,7 @@ from sympy import Expr
 
 from derive.analysis.inverses import T
 from derive.channel.algebra import degree, singular_bases
-from derive.language.numeric import evaluate
+from derive.language.numeric import can_evaluate, evaluate
 
 _GRID = np.sinh(np.linspace(-9, 9, 12000)) / 4
 _MOST_PIECES = 24
@@ -29,8 +29,8 @@ class Pieces:
 
 @lru_cache(maxsize=512)
 def monotone_pieces(function: Expr) -> Pieces | None:
-    """Return the pieces of a function of T, or None if there may be too many to list."""
-    if function.has(sympy.sin, sympy.cos):
+    """Return the pieces of a function of T, or None if they cannot be listed."""
+    if function.has(sympy.sin, sympy.cos) or not can_evaluate(function):
         return None
     edges = {x for base in singular_bases(function) for x in _zeros(base, touching=True)}
     turns = [x for x in _zeros(function.diff(T)) if all(abs(x - e) > 1e-9 for e in edges)]

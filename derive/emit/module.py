@@ -9,10 +9,11 @@ from typing import Any
 
 import jinja2
 
+from derive.analysis import ranges
 from derive.channel.program import Formula, Plan
 from derive.emit import library
 from derive.emit.facts import Facts
-from derive.emit.layout import WIDTH, Group, lines, literal
+from derive.emit.layout import WIDTH, Group, flat, lines, literal
 from derive.emit.program import Writer
 from derive.version import INTERFACE_VERSION
 
@@ -90,7 +91,9 @@ def _own_section(plan: Plan) -> str:
     writer, link = Writer(), plan.link
     writer.function(Formula("label_formula", link.variables, link.expr), "label_formula")
     arguments = writer.node(plan.program), "P", "NOISE", "TOLERANCE"
-    options = f'limit="{plan.limit}"', f"chunk={_chunk(plan)}"
+    options = [f'limit="{plan.limit}"', f"chunk={_chunk(plan)}"]
+    if (span := ranges.bounds(link.expr)) != ranges.LINE:
+        options.append(f"span={flat(literal(span))}")
     kernel = "\n".join(lines(Group("Kernel(", (*arguments, *options)), before="KERNEL = "))
     steps = "\n".join([*writer.steps, kernel])
     return "\n\n\n".join([library.heading(_OWN_STEPS), *writer.functions, steps])

@@ -64,6 +64,11 @@ def _constant(expr: Expr) -> np.float64:
     return np.float64(np.nan if value.imag else value.real)
 
 
+def can_evaluate(expr: Expr) -> bool:
+    """Tell whether `evaluate` knows every function in `expr`."""
+    return all(type(node) in _OPERATIONS or node.is_number for node in expr.atoms(sympy.Function))
+
+
 def evaluate(expr: Expr, values: Mapping[Symbol, ArrayLike]) -> Array:
     """Return `expr` at `values`, broadcast to their shape; NaN where it is undefined."""
     known: dict[Expr, Any] = {s: np.asarray(v, dtype=float) for s, v in values.items()}

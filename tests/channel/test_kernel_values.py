@@ -200,3 +200,21 @@ def test_equicorrelated_orthant_in_many_forms():
         logs += special.log_ndtr(np.sqrt(2) * omega[:, None] + t).sum(axis=0) - t * t / 2
         want = special.logsumexp(logs) - np.log(2 * np.pi) / 2
         assert module.log_z_out(1, omega, (np.eye(p) + 1) / 2) == pytest.approx(want, abs=tolerance)
+
+
+@pytest.mark.parametrize("deviation", [0.1, 1e-4])
+def test_a_far_orthant_in_four_forms_is_the_product_of_its_nearly_independent_pairs(deviation):
+    four, two = module_of("sign(z1*z2)+2*sign(z3*z4)"), module_of("sign(z1*z2)")
+    pair, omega = covariance([deviation, 2 * deviation]), np.array([0.9, 1.7, -1.1, 0.8])
+    V = np.kron([[1, 1e-12], [1e-12, 1]], pair)
+    first, second = two.channel(-1, omega[:2], pair), two.channel(1, omega[2:], pair)
+    dg = np.kron(np.diag([1, 0]), first[2]) + np.kron(np.diag([0, 1]), second[2])
+    want = first[0] + second[0], np.r_[first[1], second[1]], dg
+    assert error(four.channel(1, omega, V), want, V) < 1e-8
+
+
+def test_a_guard_that_holds_an_inverse_is_searched_for():
+    module = module_of("tanh(z1)**2+tanh(z2)**2+tanh(z3)**2")
+    _, g, dg = module.channel(0.8)
+    np.testing.assert_allclose(g, 0, atol=1e-8)
+    np.testing.assert_allclose(dg, dg[0, 0] * np.eye(3), atol=1e-8)

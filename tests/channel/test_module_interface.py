@@ -123,3 +123,19 @@ def test_the_example_simulator_learns_above_the_threshold_only(tmp_path):
     lines = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
     below, above = (np.array(line.split("[")[1][:-1].split(), dtype=float) for line in lines[1:])
     assert below.max() < 0.4 and above.min() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("text", "y"),
+    [("cos(z1)*cos(z2)", 2), ("cos(z1)+cos(z1)**2+z2**2", -0.9), ("floor(z1)*floor(z2)", 0.5)],
+)
+def test_the_search_for_an_impossible_label_ends(text, y):
+    assert module_of(text).z_out(y, [0.3, 0.5], np.eye(2) / 100) == 0
+
+
+def test_zero_is_an_underflow_only_where_labels_underflow():
+    steep = module_of("exp(-20*z1**4)")
+    assert steep.link([3.0]) == 0
+    assert steep.dg_out(0)[0, 0] == pytest.approx(np.sqrt(np.log(1e300) / 20) - 1)
+    with pytest.raises(ValueError, match="cannot produce"):
+        module_of("exp(z1)").g_out(0)
