@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from derive.runners.evolution.ansatz import Ansatz
+from derive.runners.evolution.ansatz import Ansatz, aligned_basis
 from derive.runners.evolution.branches import is_same_branch
 from derive.runners.evolution.moments import Moments, measure
+from derive.runners.evolution.quadrature.points import sobol_normals
 from derive.runners.evolution.solver import FixedPoint, free_entropy, settle
 from derive.runners.evolution.state import FLOOR, State
 from derive.stages.branch import LEVELS, BranchLost
+from derive.stages.subspaces import dimension, span
 from derive.store import Kernel
+
+COUNTING = 2e-3
+"""The relative error of a share of labels that is counted on Sobol points."""
 
 
 def settle_roughly(kernel: Kernel, ansatz: Ansatz, alpha: float, start: State) -> FixedPoint:
@@ -37,17 +42,39 @@ def recovery_alpha(
 
     With k directions at a variance v, the free entropy grows as (alpha kappa - k) log(1/v) / 2.
     Here kappa is the probability that a label is an exact equation for them: recovery needs as
-    many equations as unknowns.
+    many equations as unknowns, and so does each part of those directions.
     """
     unknowns = int(upper.observed.sum() - lower.observed.sum())
     alphas, noise = [], 0.0
     for level in LEVELS[:2]:
-        (high, high_noise), (low, low_noise) = (
-            _equations(ansatz, measure(kernel, ansatz, state, level)) for state in (upper, lower)
-        )
+        above, below = (measure(kernel, ansatz, state, level) for state in (upper, lower))
+        (high, high_noise), (low, low_noise) = _equations(ansatz, above), _equations(ansatz, below)
         alphas.append(unknowns / (high - low))
         noise = (high_noise + low_noise) / (high - low)
-    return alphas[1], max(abs(alphas[1] - alphas[0]), alphas[1] * noise)
+    error = max(abs(alphas[1] - alphas[0]), alphas[1] * noise)
+    new = upper.spectral(1.0 * upper.observed) - lower.spectral(1.0 * lower.observed)
+    needed = _needed_by_a_part(kernel, span(new, 0.5), ansatz.matrix(above.score))
+    if needed > alphas[1] * (1 + COUNTING):
+        return needed, needed * COUNTING
+    return alphas[1], error
+
+
+def _needed_by_a_part(kernel: Kernel, subspace: np.ndarray, score: np.ndarray) -> float:
+    """The most samples that the least informed directions of a subspace need by themselves.
+
+    In max(|z1|, 2 |z2|) few labels depend on z1, however many equations there are in all.
+    """
+    if dimension(subspace) < 2:
+        return 0.0
+    basis = aligned_basis(subspace)
+    directions = (basis @ np.linalg.eigh(basis.T @ score @ basis)[1]).T
+    z, noise = np.hsplit(sobol_normals(kernel.P + kernel.NOISE, 1 << 17), [kernel.P])
+    with np.errstate(all="ignore"):
+        labels = kernel.response(z, noise)
+        slopes = np.abs([kernel.response(z + 1e-6 * row, noise) - labels for row in directions])
+    involved = np.logical_or.accumulate(slopes > 1e-3 * slopes.max(axis=0))[:-1]
+    shares = np.maximum(involved.mean(axis=1), 1 / len(z))
+    return float(np.max(np.arange(1, len(directions)) / shares))
 
 
 def _equations(ansatz: Ansatz, moments: Moments) -> tuple[float, float]:

@@ -8,8 +8,13 @@ import pytest
 import sympy
 
 from derive.runners.evolution import state_evolution
-from derive.stages import coupling, find_stages
+from derive.runners.evolution.ansatz import ansatz_of, specialised
+from derive.runners.evolution.moments import Level, measure
+from derive.runners.evolution.state import checked_state
+from derive.stages import coupling, events, find_stages
 from derive.stages.digits import earned
+from derive.stages.optimal import recovery_alpha
+from derive.store import load
 
 THREE = "z1**2+sign(z1*z2*z3)"
 SEVEN = THREE + "+sign(z3*z4*z5)+sign(z5*z6*z7)"
@@ -50,6 +55,34 @@ def test_a_committee_of_three_has_a_hard_phase():
     assert outline(hierarchy) == [("trivial", 1), ("jump", 3)]
     assert_earned(jump.alpha, jump.digits, 5.0178810911, 1e-6, 5)
     assert_earned(jump.alpha_optimal, jump.alpha_optimal_digits, 4.7668524802, 0.021, 3)
+
+
+def test_a_fold_that_noise_hides_from_the_multiplier_is_found_from_alpha(monkeypatch):
+    monkeypatch.setattr(events, "is_unstable", lambda *_: False)
+    _, jump = hierarchy = find_stages("z1**2")
+    assert outline(hierarchy) == [("weak", 1), ("jump", 1)] and not hierarchy.notes
+    assert_earned(jump.alpha, jump.digits, 1.1284714067, 1e-8, 2)
+    assert [alpha for alpha, _ in hierarchy.path] == sorted(alpha for alpha, _ in hierarchy.path)
+
+
+def test_sobol_points_state_their_error_beside_an_observed_direction():
+    kernel = load(SEVEN)
+    ansatz = ansatz_of(kernel)
+    state = checked_state(np.diag([1, 0.6, 0.6, 0.3, 0.3, 0, 0]), 7)
+    sampled, summed = (
+        measure(specialised(kernel, ansatz), ansatz, state, Level(1e-3, 0, 1 << 14, work))
+        for work in (0, 1e8)
+    )
+    assert sampled.sampled and not summed.sampled and sampled.noise < 0.02
+    assert sampled.score == pytest.approx(summed.score, rel=4 * sampled.score_noise, abs=1e-9)
+
+
+@pytest.mark.parametrize("ratio", [1, 1.05])
+def test_recovery_needs_enough_equations_for_each_direction(ratio):
+    kernel = load(f"max(abs(z1),{ratio}*abs(z2))")
+    lower, upper = checked_state(0, 2), checked_state(1, 2)
+    alpha, error = recovery_alpha(kernel, ansatz_of(kernel), lower, upper)
+    assert abs(alpha - math.pi / 2 / math.atan(1 / ratio)) < error < 0.01
 
 
 def test_a_hard_link_has_no_stage():
@@ -107,6 +140,7 @@ def test_coupling_may_be_trivial_or_absent():
     ("value", "error", "expected"),
     [
         (11.46497, 1e-4, ("11.465", 5)),
+        (12.15493, 6e-4, ("12.15", 4)),
         (0.99999997, 3e-4, ("1.00", 3)),
         (12310.0, 20.0, ("1.23e+04", 3)),
         (2.5, 0.0, ("2.50000", 6)),
