@@ -34,7 +34,7 @@ def test_meijer_g(parameters, x):
     assert agree(function, sympy.re(function.evalf(40)))
 
 
-@pytest.mark.parametrize("x", [Rational(1, 10**30), 30, 90, 500])
+@pytest.mark.parametrize("x", [Rational(1, 10**30), 30, 90, 500, 10**15])
 def test_bessel_k_keeps_its_relative_accuracy(x):
     function = exp(x) * besselk(1, x)
     assert agree(function, function.evalf(40))

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from itertools import pairwise
 
 import sympy
-from sympy import S, oo
+from sympy import S, meijerg, oo
 
 from derive.language import nodes
 from derive.origin.calculus.branches import branches, smooth_pieces, value_at, whole_part
@@ -24,6 +24,7 @@ TURN = sympy.Symbol("turn", real=True)
 TRUNCATION_GUARD = 15
 FARTHEST_LABEL = 10**5
 MOST_EXPLICIT_TURNS = 4
+MOST_MEIJER_BANDS = 400
 
 
 def transform(law: Law, function: sympy.Expr, digits: int) -> Law:
@@ -61,7 +62,10 @@ def push(
     atoms = [(value_at(function, label), mass) for label, mass in measure.atoms.items()]
     pieces = []
     for ends in span or [(-oo, oo)] * bool(measure.pieces):
-        for part in branches(function, *ends):
+        parts = branches(function, *ends)
+        if len(parts) > MOST_MEIJER_BANDS and any(d.has(meijerg) for d in measure.pieces.values()):
+            raise Declined("a map cuts a Meijer G density into too many bands")
+        for part in parts:
             for curve, density in measure.pieces.items():
                 if (band := curve.cut(part.lo, part.hi)) is None:
                     continue

@@ -100,9 +100,19 @@ class BesselK:
     def __call__(self, x: arb) -> arb:
         if not x > 0:
             return arb.nan()
+        if x > 1e9:  # Here flint can stall for a second on each call.
+            return self._far(x)
         if x > 0.5 * ctx.prec + 8:  # Where flint's asymptotic series is sure to reach.
             return acb(x).bessel_k(_ball(self.order)).real
         return self.series.residues(x * x / 4, float(x), float(x)) / 2
+
+    def _far(self, x: arb) -> arb:
+        """Hankel's series. Past the order, the first term left out bounds the rest."""
+        term, total, square = arb(1), arb(0), _ball(4 * self.order**2)
+        for k in range(1, ctx.prec // 16 + math.ceil(abs(self.order)) + 2):
+            total += term
+            term *= (square - (2 * k - 1) ** 2) / (8 * k * x)
+        return (total + arb(0, term.abs_upper())) * (arb.pi() / (2 * x)).sqrt() * (-x).exp()
 
 
 def _ball(value: Fraction) -> arb:

@@ -34,6 +34,7 @@ WORST_ERROR = 1e-4
 # By the number of nested integrals: the digits of a first, cheap run, and the work allowed.
 FIRST_DIGITS = (1100, 65, 13)
 WORK = (2e8, 2e8, 9e7)
+WORK_EXPONENT = (0.3, 1.3, 2.9)  # Of the digits: the nodes grow, and each gets dearer.
 WORK_PER_EXTRA_DIGIT = 2e6
 
 
@@ -190,8 +191,7 @@ def _measure(table: Table, digits: int) -> tuple[Spectrum, Covariance]:
             top = spectrum(table.pattern, measured.matrix, measured.error)
         best = best if top is None else (top, measured)
         missing = accuracy if top is None else digits - earned(top)
-        # The nodes grow like the digits in each dimension, and each node gets dearer.
-        growth = (0.8 * budget.left / (before - budget.left + 1)) ** (1 / (depth + 0.3))
+        growth = (0.8 * budget.left / (before - budget.left + 1)) ** (1 / WORK_EXPONENT[depth])
         affordable = int((accuracy + 3) * min(growth, MOST_GROWTH)) - 3
         if missing <= 0 or affordable <= accuracy + 1:
             break
