@@ -39,7 +39,7 @@ def text_table(headers: Sequence[str], rows: Rows) -> str:
 
 
 def markdown_table(headers: Sequence[str], rows: Rows) -> str:
-    """Return a Markdown table; a cell that holds markup is set as code."""
+    """Return a Markdown table; a cell that holds markup or an index is set as code."""
     lines = [[_markdown_cell(value) for value in row] for row in (headers, *rows)]
     lines.insert(1, ["---"] * len(headers))
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
@@ -47,7 +47,7 @@ def markdown_table(headers: Sequence[str], rows: Rows) -> str:
 
 def _markdown_cell(value: object) -> str:
     text = cell_text(value).replace("|", r"\|")
-    if not re.search(r"[*`<>\[\]$\\&~@:]|(?<![a-z])_", text):
+    if not re.search(r"[*`<>\[\]$\\&~@:]|(?<![a-z])_|\bz\d", text):
         return text
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"

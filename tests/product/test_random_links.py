@@ -7,7 +7,8 @@ from random_links import faults, random_link
 
 import derive
 
-SEEDS = range(12)
+# Seeds 2, 3 and 6 give kernels with two nested integrals, which only the long run can afford.
+SEEDS = (0, 1, 4, 5, 7, 8, 9, 10, 11, 12, 13, 14)
 DIGITS = 8
 
 
