@@ -1,15 +1,21 @@
 """The density of a product of powers of independent, centred Gaussians: a Meijer G-function.
 
-It is the inverse Mellin transform of prod E|e|^(a s), along a vertical line through the saddle.
+It is the inverse Mellin transform of prod E|e|^(a s). For two equal powers it is Bessel K.
 """
 
 from __future__ import annotations
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy import special
 
 from .moments import Array, Moments, outer
 from .steps import State
+
+# The log density of sum a log|e| at a level, and given that E|e_i| and E|e_i e_j|.
+Sizes = tuple[Array, Array, Array]
+SizeRule = Callable[[Array, Array], Sizes]
 
 
 def mellin_saddle(level: Array, powers: Array) -> Array:
@@ -23,10 +29,8 @@ def mellin_saddle(level: Array, powers: Array) -> Array:
     return np.exp(low)
 
 
-def mellin_sums(
-    level: Array, powers: Array, s: Array, weights: Array
-) -> tuple[Array, Array, Array]:
-    """The log density of sum a log|e|, and given it E|e_i| and E|e_i e_j|, from nodes s."""
+def mellin_sums(level: Array, powers: Array, s: Array, weights: Array) -> Sizes:
+    """The inverse transform from the nodes s."""
     distinct, back, repeats = np.unique(powers, return_inverse=True, return_counts=True)
     halves = (1 + distinct[:, None, None] * s) / 2
     gammas = special.loggamma(halves)
@@ -44,25 +48,41 @@ def mellin_sums(
     return log[0].real + np.log(mass) - len(powers) * np.log(np.pi) / 2, single, double
 
 
-def centred_product(state: State, powers: Array, orthants: Array) -> Moments:
-    """The mass at the last known value. An orthant is the factors' signs, then the product's."""
-    count, label = len(powers), state.known[-1]
-    level = np.log(np.abs(label)) - powers @ np.log(np.einsum("iin->in", state.factor))
-    gap = mellin_saddle(level, powers)
+def mellin_sizes(level: Array, powers: Array) -> Sizes:
+    """Any number of factors, along a vertical line through the saddle."""
+    count, gap = len(powers), mellin_saddle(level, powers)
     saddle = gap - 1 / powers.max()
     width = 2 / np.sqrt(powers**2 @ special.polygamma(1, (1 + np.outer(powers, saddle)) / 2))
     step = np.minimum(gap / 6, width / 2)
     nodes = 2 ** np.ceil(np.log2((9 * width + 48 / powers.sum()) / step))
     far = saddle > 1e9  # Here Laplace's approximation, a single node, is exact to rounding.
     nodes[far], step[far] = 1, width[far] * np.sqrt(2 * np.pi)
-    log, single = np.empty(state.size), np.empty((count, state.size))
-    double = np.empty((count, count, state.size))
+    log, single = np.empty(len(level)), np.empty((count, len(level)))
+    double = np.empty((count, count, len(level)))
     for size in np.unique(nodes).astype(int):
         chosen, heights = np.flatnonzero(nodes == size), np.arange(size)[:, None]
         for index in np.array_split(chosen, -(-len(chosen) * size // 65536)):
             s, weights = saddle[index] + 1j * step[index] * heights, np.where(heights, 2.0, 1.0)
             sums = mellin_sums(level[index], powers, s, weights * step[index] / (2 * np.pi))
             log[index], single[:, index], double[..., index] = sums
+    return log, single, double
+
+
+def bessel_sizes(level: Array, powers: Array) -> Sizes:
+    """Two factors with the same power: t = |e1 e2| has the density 2 K0(t) / pi."""
+    exponent = np.minimum(level / powers[0], 709.0)
+    t = np.exp(np.maximum(exponent, -700.0))
+    scaled = special.k0e(t) + np.maximum(-700 - exponent, 0.0)  # K0 grows as -log t.
+    single, square = np.sqrt(np.pi / 2) / scaled, t * special.k1e(t) / scaled
+    log = np.log(2 * scaled / (np.pi * powers[0])) - t + exponent
+    return log, np.array([single, single]), np.array([[square, t], [t, square]])
+
+
+def centred_product(state: State, powers: Array, orthants: Array, sizes: SizeRule) -> Moments:
+    """The mass at the last known value. An orthant is the factors' signs, then the product's."""
+    count, label = len(powers), state.known[-1]
+    level = np.log(np.abs(label)) - powers @ np.log(np.einsum("iin->in", state.factor))
+    log, single, double = sizes(level, powers)
     # The signs are independent of the sizes, and uniform over the orthants of the label's sign.
     signs, allowed = orthants[:, :-1].T, (orthants[:, -1:] * np.array([-1, 1]) > 0) * 1.0
     side, number = (label > 0).astype(int), allowed.sum(axis=0)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .mellin import SizeRule, centred_product
 from .moments import (
     Array,
     Index,
@@ -215,7 +216,7 @@ class Product(NamedTuple):
     """The density of a product of positive powers of the shifted coordinates.
 
     The formula gives the value that the product must take, its Jacobian, and the shifts.
-    `centred`, if given, replaces `rule` for independent factors of mean zero.
+    `centred`, if given, takes the place of `rule` for independent factors of mean zero.
     `general` takes the samples that neither can settle.
     """
 
@@ -223,7 +224,7 @@ class Product(NamedTuple):
     powers: Sequence[float]
     orthants: Orthants
     rule: Callable[[State, Array, Orthants], Moments]
-    centred: Callable[[State, Array, Array], Moments] | None
+    centred: SizeRule | None
     general: Step
 
     def __call__(self, state: State) -> Moments:
@@ -234,7 +235,7 @@ class Product(NamedTuple):
         # A label of exactly zero stands for the smallest one that rounding tells from it.
         moved = state._replace(known=(state.full(np.where(level == 0, 1e-16, level)),), mean=mean)
         if self.centred and not (mean.any() or state.factor[np.tril_indices(len(mean), -1)].any()):
-            part = self.centred(moved, powers, np.array(self.orthants))
+            part = centred_product(moved, powers, np.array(self.orthants), self.centred)
         elif state.reach.min() < 1e4:
             part = self.rule(moved, powers, self.orthants)
         else:

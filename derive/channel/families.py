@@ -80,10 +80,16 @@ def _product(problem: Problem, value: Expr, general: Built) -> Built | None:
     if len(orthants) == 2 ** len(powers) and min(natural) > 0:
         numbers = numbers[0], call("all_orthants", numbers[0])
     rule = Call("product_density" if len(powers) <= MOST_EXACT_FACTORS else "long_product")
-    # Mellin inversion holds at any label, but is too slow for every node of an outer integral.
-    centred = None if problem.is_inner and len(powers) == 2 else Call("centred_product")
+    centred = _centred_rule(powers, problem.is_inner)
     step = call("Product", problem.formula("level", body), *numbers, rule, centred, general.step)
     return Built(step, (problem.target - constant, scale))
+
+
+def _centred_rule(powers: tuple[Expr, ...], is_inner: bool) -> Call | None:
+    """Mellin inversion holds at any label, but is slower than the trapezoid rule for a pair."""
+    if len(powers) == 2 and powers[0] == powers[1]:
+        return Call("bessel_sizes")
+    return None if is_inner and len(powers) == 2 else Call("mellin_sizes")
 
 
 def _allowed_signs(problem: Problem, shifts: tuple[Expr, ...]) -> list[tuple[int, ...]] | None:

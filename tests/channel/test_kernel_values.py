@@ -165,7 +165,7 @@ def test_a_level_set_that_is_vertical_where_it_meets_the_mean(y):
     assert error(module.channel(y), module.channel(y, [1e-5, -1e-5]), np.eye(2)) < 1e-4
 
 
-@pytest.mark.parametrize("y", [1e-12, -0.3, 4.0, 800.0, 1e7, 1e30])
+@pytest.mark.parametrize("y", [1e-310, 1e-12, -0.3, 4.0, 800.0, 1e7, 1e30, 1e300])
 def test_bessel_forms_at_the_origin(y):
     module, size = module_of("z1*z2"), abs(y)
     ratio = float(mpmath.besselk(1, size) / mpmath.besselk(0, size))
