@@ -88,7 +88,7 @@ def draw_overlaps(axes: Axes, evolution: Sequence[Any], runs: Sequence[Run] = ()
         _draw_line(axes, rows, entries.of, color=entries.colour, label=entries.label)
         _draw_points(axes, runs, entries.of, entries.colour, None if rows else entries.label)
     axes.set(xlabel=ALPHA, ylabel="overlap")
-    axes.legend()
+    axes.legend(fontsize=8)
 
 
 def mark_thresholds(axes: Axes, thresholds: Iterable[float]) -> None:
