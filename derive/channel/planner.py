@@ -20,6 +20,7 @@ from derive.language.nodes import Floor
 from derive.language.numeric import evaluate_at
 
 _MOST_LISTED_ATOMS = 4096
+_STABLE_DEGREE = 16
 _LEVEL_RADIUS = 8.3  # A standard normal lies beyond this with probability 1e-16.
 
 
@@ -55,9 +56,22 @@ def plan(link: Link) -> Plan:
         tolerance=summary.tolerance(program),
         diagonal=summary.diagonal(program),
         method=summary.method(program),
-        accuracy=summary.accuracy(program),
+        accuracy=summary.accuracy(program) + _cancellation_note(link),
         steps=summary.steps(program),
     )
+
+
+def _cancellation_note(link: Link) -> str:
+    """Warn of a long sum of high powers, whose rounding no error estimate sees."""
+    for node in link.expr.atoms(sympy.Add):
+        if len(node.args) > _STABLE_DEGREE / 2 and _top_power(node) > _STABLE_DEGREE:
+            return "; rounding in a polynomial of high degree can exceed that without a warning"
+    return ""
+
+
+def _top_power(node: Expr) -> Expr:
+    exponents = (power.exp for power in node.atoms(sympy.Pow) if power.exp.is_Integer)
+    return max(exponents, default=sympy.S.One)
 
 
 def _noted(step: Call, value: Expr) -> Call:

@@ -139,3 +139,8 @@ def test_zero_is_an_underflow_only_where_labels_underflow():
     assert steep.dg_out(0)[0, 0] == pytest.approx(np.sqrt(np.log(1e300) / 20) - 1)
     with pytest.raises(ValueError, match="cannot produce"):
         module_of("exp(z1)").g_out(0)
+
+
+def test_a_module_says_when_rounding_limits_its_polynomial():
+    assert "high degree" in " ".join(module_of("He(18,z1)").__doc__.split())
+    assert "high degree" not in " ".join(module_of("He(6,z1)+z1**30").__doc__.split())
