@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import signal
@@ -16,15 +17,32 @@ from derive.runners.amp import read_runs, run_amp, simulate
 
 MAIN = "from derive.cli.app import main; main()"
 
+AS_IN_A_TERMINAL = (
+    "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    "signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])"
+)
+"""A child inherits an ignored Ctrl-C, which is what `pytest &` in a script leaves it."""
+
 
 def derive(*arguments):
     return CliRunner().invoke(app, [str(argument) for argument in arguments])
 
 
-def start(*arguments, code=MAIN):
-    command = [sys.executable, "-c", code, *map(str, arguments)]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(command, text=True, start_new_session=True, **pipes)
+@pytest.fixture
+def start():
+    """Start `derive` in a process group of its own, which ends with the test."""
+    processes = []
+
+    def started(*arguments, code=MAIN):
+        command = [sys.executable, "-c", f"{AS_IN_A_TERMINAL}; {code}", *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        processes.append(subprocess.Popen(command, text=True, start_new_session=True, **pipes))
+        return processes[-1]
+
+    yield started
+    for process in processes:
+        with process, contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def wait_until(condition):
@@ -60,26 +78,24 @@ def test_amp_refuses(tmp_path, options, status, cause):
     assert result.exit_code == status and cause in result.output
 
 
-def test_the_runners_import_no_sympy(tmp_path):
+def test_the_runners_import_no_sympy(tmp_path, start):
     X, y, _ = simulate(kernel(SQUARE), 3, 30)
     np.savez(tmp_path / "data.npz", X=X, y=y)
     module, code = module_file(SQUARE, tmp_path), f"import sys; sys.modules['sympy'] = None; {MAIN}"
     fitting = ["fit", module, tmp_path / "data.npz", "--out", tmp_path / "W.npz"]
     for arguments in (["amp", module, "--alpha", 2, "--d", 30], fitting):
         process = start(*arguments, code=code)
-        assert "converged" in process.communicate()[0]
+        assert "converged" in process.communicate(timeout=120)[0]
 
 
 @pytest.mark.parametrize("interrupt", [True, False], ids=["ctrl-c", "kill"])
-def test_a_stopped_sweep_leaves_no_worker_and_resumes(tmp_path, interrupt):
+def test_a_stopped_sweep_leaves_no_worker_and_resumes(tmp_path, start, interrupt):
     results = tmp_path / "results"
     options = ["--alpha", 2, "--d", 40, "--seeds", 5000, "--jobs", 2, "--results", results]
     process = start("amp", module_file(SQUARE, tmp_path), *options)
-    try:
-        wait_until(lambda: len(list(results.glob("*/alpha*"))) >= 3)
-        workers = psutil.Process(process.pid).children()
-    finally:
-        os.killpg(process.pid, signal.SIGINT) if interrupt else process.kill()
+    wait_until(lambda: len(list(results.glob("*/alpha*"))) >= 3)
+    workers = psutil.Process(process.pid).children()
+    os.killpg(process.pid, signal.SIGINT) if interrupt else process.kill()
     assert "Traceback" not in process.communicate(timeout=120)[1]
     wait_until(lambda: all(map(has_ended, workers)))
 
@@ -91,10 +107,11 @@ def test_a_stopped_sweep_leaves_no_worker_and_resumes(tmp_path, interrupt):
     assert stored == {path: path.stat().st_mtime_ns for path in stored}
 
 
-def test_two_sweeps_at_once_share_a_folder(tmp_path):
+def test_two_sweeps_at_once_share_a_folder(tmp_path, start):
     options = ["--alpha", 2, "--d", 40, "--seeds", 12, "--jobs", 1, "--json"]
     arguments = ["amp", module_file(SQUARE, tmp_path), *options, "--results", tmp_path / "results"]
-    first, second = (process.communicate() for process in [start(*arguments), start(*arguments)])
+    both = [start(*arguments), start(*arguments)]
+    first, second = (process.communicate(timeout=120) for process in both)
     (stored,) = read_runs(tmp_path / "results")
     assert json.loads(first[0]) == json.loads(second[0]) == stored.to_json()
 
