@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 INITS = ("uninformed", "informed", "optimal")
 
-REVISION = 1
+REVISION = 2
 """Raised whenever a change of method would make stored results differ from fresh ones."""
 
 
