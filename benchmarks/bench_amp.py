@@ -22,9 +22,9 @@ def run() -> list[Row]:
     plain, blocked = _iteration_ratios(kernel)
     name = f"AMP on {LINK} at d = {D}"
     return [
-        Row(f"{name}, an iteration", plain, "x (X @ W.T and g.T @ X)", budget=1.5),
-        Row(f"{name}, an iteration", blocked, "x its own blocked products", budget=1.5),
-        Row(f"{name}, peak memory", _memory_ratio(kernel), "x X", budget=1.3),
+        Row(f"{name}, an iteration", plain, "times NumPy's two products with X", budget=1.5),
+        Row(f"{name}, an iteration", blocked, "times its own blocked products", budget=1.5),
+        Row(f"{name}, peak memory", _memory_ratio(kernel), "times X", budget=1.3),
     ]
 
 

@@ -20,13 +20,14 @@ HIERARCHIES = (
 
 def run() -> list[Row]:
     """Measure each once, in this process, with its module already derived."""
-    unit = ndtr_unit()
-    return [*(_curve(*curve, unit) for curve in CURVES), *(_stages(*h) for h in HIERARCHIES)]
+    return [*(_curve(*curve) for curve in CURVES), *(_stages(*h) for h in HIERARCHIES)]
 
 
-def _curve(link: str, low: float, high: float, budget: float, unit: float) -> Row:
+def _curve(link: str, low: float, high: float, budget: float) -> Row:
     kernel, alphas = load(link), np.linspace(low, high, POINTS)
+    before = ndtr_unit()
     seconds = best_time(lambda: state_evolution(kernel, alphas), repeats=1)
+    unit = min(before, ndtr_unit())
     name = f"state evolution of {link}, {POINTS} alphas from {low:g} to {high:g}"
     return Row(name, seconds / unit, "ndtr", budget)
 

@@ -25,6 +25,11 @@ BUDGETS = (
     (300, ("z1*z2", "z1**2-z2**2", "tanh(z1*z2)")),
     (20_000, ("z1*z2*z3",)),
 )
+# One link for each of the other kinds of step.
+OTHERS = (
+    "z1/z2", "z1**2+xi/2", "argmax(abs(z1),abs(z2),abs(z3))", "tanh(z1)+tanh(z2)", "z1*z2*z3*z4",
+    "tanh(z1)+tanh(z2)+tanh(z3)", "z1*z2*z3*z4*z5",
+)  # fmt: skip
 UNIT = "ndtr per sample"
 
 
@@ -87,6 +92,9 @@ def run() -> list[Row]:
         for link in links:
             time = seconds_per_sample(store.load(link), SAMPLES, max(2, min(50, 1500 // budget)))
             rows.append(Row(f"channel of {link}", time / ndtr_unit(), UNIT, budget))
+    for kernel in map(store.load, OTHERS):
+        time = seconds_per_sample(kernel, min(SAMPLES, 10**8 // kernel.COST), 1)
+        rows.append(Row(f"channel of {kernel.LINK}", time / ndtr_unit(), UNIT))
     parity = store.load("sign(z1*z2)")
     growth = seconds_per_sample(parity, 10**6, 2) / seconds_per_sample(parity, 10**5, 5)
     return [

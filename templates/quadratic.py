@@ -15,8 +15,8 @@ import numpy as np
 from .moments import ZERO, Array, Index, Mask, Moments, fill, nothing, outer, pick, pull_back
 from .steps import Formula, State, Step, as_matrix, checked_by
 
-# The step, the number of nodes and the slope of each contour, in the order they are tried.
-CONTOURS = ((0.1, 56, 0.5), (0.06, 160, 0.5), (0.04, 160, -0.3), (0.04, 200, 0.0), (0.04, 900, 0.3))
+# The step, the number of nodes and the slope of each contour to try if the first one fails.
+CONTOURS = ((0.06, 160, 0.5), (0.04, 160, -0.3), (0.04, 200, 0.0), (0.04, 900, 0.3))
 
 
 class Form(NamedTuple):
@@ -97,24 +97,25 @@ def contour_sums(
     return Moments(log, np.where(good, first, 0.0), np.where(good, second, 0.0), error=error)
 
 
-def standard_density(form: Form, tilt: Tilt, scale: Array) -> Moments:
+def standard_density(form: Form, tilt: Tilt, scale: Array, tolerance: float) -> Moments:
     """Try the contours in turn, on a form divided by `scale`. `second` is the covariance itself."""
+    step = np.clip(2.4 / (3 - np.log(tolerance)), 0.1, 0.2)
     count, rate = len(form.linear), tilt.rate / scale
     result, left = nothing(count, len(scale)), np.flatnonzero(~tilt.outside)
 
     def ratio(index: Index, s: Any) -> Any:
         return tilt.ratio(index, s / scale[index]) if tilt.ratio else 1.0
 
-    for contour in CONTOURS:
+    for contour in ((step, round(5.6 / step), 0.5), *CONTOURS):
         pieces = -(-len(left) * contour[1] * count // 32768)
         for index in np.array_split(left, min(pieces, len(left))) if len(left) else ():
             part = contour_sums(form.take(index), contour, rate[index], partial(ratio, index))
             fill(result, index, part)
-        left = left[result.error[left] > 1e-9]
+        left = left[result.error[left] > max(tolerance, 1e-9)]
     return result
 
 
-def inverse_transform(form: Form, tilt: Tilt, offset: Array) -> Moments:
+def inverse_transform(form: Form, tilt: Tilt, offset: Array, tolerance: float) -> Moments:
     """The contour integral through a saddle. `offset` was subtracted to give the level."""
     (squares, linear, level), (point, gaps, outside) = form, tilt[:3]
     # Under the tilt, e = centre + x / sqrt(gaps) with x standard normal.
@@ -123,7 +124,8 @@ def inverse_transform(form: Form, tilt: Tilt, offset: Array) -> Moments:
     level = level - (centre * (squares * centre + linear)).sum(axis=0)
     squares, linear = squares / gaps, linear / gaps * spreads
     scale = np.hypot(np.hypot.reduce(np.hypot(np.sqrt(2) * squares, linear), axis=0), tilt.rate)
-    part = standard_density(Form(squares / scale, linear / scale, level / scale), tilt, scale)
+    standard = Form(squares / scale, linear / scale, level / scale)
+    part = standard_density(standard, tilt, scale, tolerance)
     second = part.second * outer(spreads, spreads) - np.eye(len(linear))[:, :, None]
     log += part.log - np.log(scale)
     error = np.where(outside, 0.0, part.error + 2e-16 * np.abs(point * offset) / (1 + np.abs(log)))
@@ -158,6 +160,6 @@ class Quadratic(NamedTuple):
         if len(linear) == 2:  # The density at the end of the range is then the limit from inside.
             level = np.where(level == 0, np.copysign(1e-100, squares.sum(axis=0)), level)
         form = Form(squares, linear, level)
-        part = inverse_transform(form, quadratic_saddle(form), offset / unit)
+        part = inverse_transform(form, quadratic_saddle(form), offset / unit, state.tolerance)
         part = part._replace(log=part.log - np.log(unit))
         return checked_by(self.general, state, pull_back(part, axes))

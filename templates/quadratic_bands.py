@@ -36,12 +36,14 @@ def edge_saddle(form: Form, softness: Array) -> Tilt:
     return Tilt(np.where(outside, 0.0, tilt), np.where(outside, 1.0, gaps), outside, rate, ratio)
 
 
-def smaller_side(form: Form, softness: Array, offset: Array) -> tuple[Moments, Mask]:
+def smaller_side(
+    form: Form, softness: Array, offset: Array, tolerance: float
+) -> tuple[Moments, Mask]:
     """The mass on the side of the level that is away from the mean, and whether that is above."""
     is_above = form.level > form.squares.sum(axis=0)
     form = Form(*(np.where(is_above, field, -field) for field in form))
     tilt = edge_saddle(form, softness)
-    part = inverse_transform(form, tilt, offset)
+    part = inverse_transform(form, tilt, offset, tolerance)
     return part._replace(log=part.log + np.log(tilt.rate)), is_above
 
 
@@ -80,7 +82,8 @@ class QuadraticBand(NamedTuple):
             if bound is None:
                 return empty, np.full(state.size, is_high)
             form = Form(squares, linear, (bound - offset) / unit)
-            return smaller_side(form, softness / unit, offset / unit)
+            # The two sides of a narrow band cancel.
+            return smaller_side(form, softness / unit, offset / unit, state.tolerance / 100)
 
         (lower, all_above), (upper, reaches_mean) = side(low, False), side(high, True)
         inner = either(all_above, lower, either(reaches_mean, without(whole, lower), upper))

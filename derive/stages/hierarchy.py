@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import sympy
@@ -46,13 +47,19 @@ def find_stages(
     walk = Walk(kernel, trivial, easy, digits)
     stages: list[Stage] = []
     notes: list[str] = []
-    earlier = np.zeros((kernel.P, kernel.P))
+    earlier, last = np.zeros((kernel.P, kernel.P)), None
     try:
         for transition in walk:
-            stages.append(_stage(parsed, transition, earlier, digits))
-            earlier = transition.learned
-            if transition.optimal and stages[-1].alpha_optimal is None:
-                notes.append(_unresolved(stages[-1], *transition.optimal))
+            stage = _stage(parsed, transition, earlier, digits)
+            if last and is_inseparable(last, transition):
+                stages[-1] = replace(stages[-1], overlap_after=stage.overlap_after)
+                notes.append(_sudden(stages[-1], stage, transition.alpha + transition.error))
+                warnings.warn(notes[-1], DeriveWarning, stacklevel=2)
+            else:
+                stages.append(stage)
+                if transition.optimal and stage.alpha_optimal is None:
+                    notes.append(_unresolved(stage, *transition.optimal))
+            earlier, last = transition.learned, transition
     except BranchLost:
         found = "; ".join(f"{s.kind} at {s.alpha} (dimension {s.dim})" for s in stages) or "none"
         raise NotComputable(
@@ -62,6 +69,21 @@ def find_stages(
     never = rows(np.eye(kernel.P) - walk.learnable)
     notes += _notes(walk, digits)
     return Hierarchy(kernel.LINK, tuple(stages), never, tuple(walk.path), tuple(notes))
+
+
+def is_inseparable(first: Transition, second: Transition) -> bool:
+    """Whether a jump follows a weak stage by less than their errors, and learns nothing more."""
+    kinds = (first.kind, second.kind) == ("weak", "jump")
+    is_near = second.alpha - first.alpha < first.error + second.error
+    return kinds and is_near and dimension(first.learned) == dimension(second.learned)
+
+
+def _sudden(stage: Stage, jump: Stage, latest: float) -> str:
+    optimal = f" The upper branch is Bayes-optimal from alpha = {jump.alpha_optimal}."
+    return (
+        f"The overlap jumps too soon after alpha = {float(stage.alpha):.4g} to tell the two apart,"
+        f" and before alpha = {math.ceil(100 * latest) / 100:g}."
+    ) + optimal * (jump.alpha_optimal is not None)
 
 
 def _unresolved(stage: Stage, optimal: float, error: float) -> str:

@@ -93,9 +93,7 @@ class Hierarchy(Sequence[Stage]):
         return records
 
     def __str__(self) -> str:
-        lines = [
-            [s.alpha, s.exact, s.kind, s.dim, describe(s.new_basis), s.alpha_optimal] for s in self
-        ]
+        lines = [_cells(stage, stage.exact) for stage in self]
         table = text_table(_HEADERS, lines) if self else "No stages: AMP learns nothing."
         never = describe(self.never_learned) or "none"
         closing = f"Directions never learned at any finite alpha: {never}"
@@ -103,7 +101,7 @@ class Hierarchy(Sequence[Stage]):
 
     def _repr_latex_(self) -> str:
         never = describe(self.never_learned) or "none"
-        return _latex(self.stages, ["", "", "never", "", never, ""])
+        return _latex(self.stages, ["", "", "", "never", "", never, ""])
 
 
 @dataclass(frozen=True)
@@ -129,7 +127,12 @@ class Coupling:
         return latex_array(headers, [[*cells, _exact_cell(self.exact) or self.alpha]])
 
 
-_HEADERS = ("alpha", "exact", "kind", "dim", "new directions", "Bayes-optimal from")
+_HEADERS = ("alpha", "digits", "exact", "kind", "dim", "new directions", "Bayes-optimal from")
+
+
+def _cells(stage: Stage, exact: object) -> list[object]:
+    new = describe(stage.new_basis)
+    return [stage.alpha, stage.digits, exact, stage.kind, stage.dim, new, stage.alpha_optimal]
 
 
 def _exact_cell(exact: sympy.Expr | None) -> str:
@@ -137,10 +140,7 @@ def _exact_cell(exact: sympy.Expr | None) -> str:
 
 
 def _latex(stages: Sequence[Stage], *footers: Sequence[str]) -> str:
-    lines = [
-        [s.alpha, _exact_cell(s.exact), s.kind, s.dim, describe(s.new_basis), s.alpha_optimal]
-        for s in stages
-    ]
+    lines = [_cells(stage, _exact_cell(stage.exact)) for stage in stages]
     return latex_array(_HEADERS, [*lines, *footers])
 
 

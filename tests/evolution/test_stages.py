@@ -13,7 +13,9 @@ from derive.runners.evolution.moments import Level, measure
 from derive.runners.evolution.state import checked_state
 from derive.stages import coupling, events, find_stages
 from derive.stages.digits import earned
+from derive.stages.hierarchy import is_inseparable
 from derive.stages.optimal import recovery_alpha
+from derive.stages.walk import Transition
 from derive.store import load
 
 THREE = "z1**2+sign(z1*z2*z3)"
@@ -148,3 +150,12 @@ def test_coupling_may_be_trivial_or_absent():
 )
 def test_only_earned_digits_are_printed(value, error, expected):
     assert earned(value, error, 6) == expected
+
+
+@pytest.mark.parametrize(
+    ("alpha", "learned", "merged"), [(2.005, 2, True), (2.05, 2, False), (2.005, 3, False)]
+)
+def test_a_jump_within_the_errors_of_a_weak_stage_is_no_stage_of_its_own(alpha, learned, merged):
+    weak = Transition(2.0, 1e-3, "weak", np.diag([1, 1, 0]), None, None)
+    jump = Transition(alpha, 1e-2, "jump", np.diag(1 * (np.arange(3) < learned)), None, None)
+    assert is_inseparable(weak, jump) == merged
