@@ -85,6 +85,16 @@ def midpoints(count: int) -> tuple[Array, Array]:
     return np.array([np.ones(count), (nodes + 0.5) / count]).T, np.eye(2)[:, nodes % 2]
 
 
+def geometric(start: Array, length: Array, count: int) -> Array:
+    """exp(start + length * x) at the midpoints x, by doubling: exp itself is ten times dearer."""
+    values, factor, done = np.empty((count, len(start))), np.exp(length / count), 1
+    np.exp(start + length / (2 * count), out=values[0])
+    while done < count:
+        np.multiply(values[: min(done, count - done)], factor, out=values[done : 2 * done])
+        factor, done = factor * factor, 2 * done
+    return values
+
+
 def pair_sums(terms: Array, ratio: float, count: int) -> Array:
     """The least exponent, then the raw moments of the even and of the odd nodes.
 
@@ -92,8 +102,8 @@ def pair_sums(terms: Array, ratio: float, count: int) -> Array:
     and scale / x^ratio - slope * x - shift2, up to their signs.
     """
     (_, _, shift1, scale, slope, shift2), (nodes, halves) = terms, midpoints(count)
-    spare = nodes @ terms[:2]
-    first = np.exp(spare)
+    first = geometric(terms[0], terms[1], count)
+    spare = np.empty_like(first) if ratio == 1 else nodes @ terms[:2]
     second = scale / first if ratio == 1 else scale * np.exp(-ratio * spare)
     second -= shift2
     second -= (weights := slope * first)
