@@ -9,7 +9,7 @@ from functools import lru_cache
 import sympy
 from sympy import Expr, ImmutableMatrix, Matrix, Symbol
 
-from derive.analysis.polynomials import clean_constant, monomials, polynomial_parts, tidy
+from derive.analysis.polynomials import clean_constant, degree, monomials, polynomial_parts, tidy
 from derive.language import Link, index_symbols, make_link
 from derive.language.nodes import constant_sign
 
@@ -141,26 +141,19 @@ def _quadratic_forms(link: Link) -> Iterator[ImmutableMatrix]:
     while pending:
         node, terms = pending.pop(), []
         if node.is_Add or node.is_Mul:
-            terms = [arg for arg in node.args if arg.free_symbols <= indices and _degree(arg) <= 2]
+            terms = [
+                arg
+                for arg in node.args
+                if arg.free_symbols <= indices and degree(arg, arg.free_symbols) <= 2
+            ]
         candidate = node.func(*terms) if terms else sympy.S.Zero
-        is_quadratic = _degree(candidate) == 2
+        is_quadratic = degree(candidate, candidate.free_symbols) == 2
         pending += [arg for arg in reversed(node.args) if not (is_quadratic and arg in terms)]
         if is_quadratic and len(candidate.free_symbols) <= _LARGEST_EIGENPROBLEM:
             form = ImmutableMatrix(sympy.hessian(sympy.expand(candidate), link.indices))
             if not form.is_diagonal() and form not in seen:
                 seen.add(form)
                 yield form
-
-
-def _degree(expr: Expr) -> float:
-    """Return the degree of a polynomial as it is written, and infinity for anything else."""
-    if expr.is_number or expr.is_Symbol:
-        return float(bool(expr.is_Symbol))
-    if expr.is_Add or expr.is_Mul:
-        return (max if expr.is_Add else sum)(map(_degree, expr.args))
-    if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
-        return int(expr.exp) * _degree(expr.base)
-    return float("inf")
 
 
 def principal_axes(form: ImmutableMatrix) -> ImmutableMatrix | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from functools import lru_cache
 
 import sympy
@@ -130,3 +131,16 @@ def _collected(polynomial: Expr) -> Expr:
     if polynomial.is_number:
         return clean_constant(polynomial)
     return sympy.Add(*(c * monomial for monomial, c in monomials(polynomial).items()))
+
+
+def degree(expr: Expr, symbols: Collection[Expr]) -> float:
+    """Return the degree in `symbols` as written, or infinity if `expr` is no polynomial in them."""
+    if expr.free_symbols.isdisjoint(symbols):
+        return 0
+    if expr.is_Symbol:
+        return 1
+    if expr.is_Add or expr.is_Mul:
+        return (max if expr.is_Add else sum)(degree(arg, symbols) for arg in expr.args)
+    if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
+        return int(expr.exp) * degree(expr.base, symbols)
+    return float("inf")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import sympy
 from sympy import Expr, S, Symbol
@@ -10,6 +10,7 @@ from sympy import Expr, S, Symbol
 from derive.analysis.polynomials import clean_constant
 
 Coefficients = dict[Symbol, Expr]
+Row = tuple[Expr, ...]
 
 
 def involved(exprs: Iterable[Expr], symbols: Iterable[Symbol]) -> tuple[Symbol, ...]:
@@ -44,17 +45,19 @@ def linear_parts(expr: Expr, symbols: Collection[Symbol]) -> tuple[Coefficients,
     return {s: c for s, c in cleaned.items() if c != 0}, sympy.Add(*rest)
 
 
-def degree(expr: Expr, symbols: Collection[Expr]) -> float:
-    """Return the degree in `symbols` as written, or infinity if `expr` is no polynomial in them."""
-    if expr.free_symbols.isdisjoint(symbols):
-        return 0
-    if expr.is_Symbol:
-        return 1
-    if expr.is_Add or expr.is_Mul:
-        return (max if expr.is_Add else sum)(degree(arg, symbols) for arg in expr.args)
-    if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
-        return int(expr.exp) * degree(expr.base, symbols)
-    return float("inf")
+def affine_row(expr: Expr, symbols: Sequence[Symbol]) -> Row | None:
+    """Return the slope in each symbol and then the rest, if `expr` is affine and moves."""
+    parts = linear_parts(expr, symbols)
+    if parts is None or not parts[0]:
+        return None
+    return (*(parts[0].get(symbol, S.Zero) for symbol in symbols), parts[1])
+
+
+def multiple_of(row: Sequence[Expr], other: Sequence[Expr]) -> Expr | None:
+    """Return the number by which `other` must be multiplied to give `row`, if there is one."""
+    lead = next((i for i, entry in enumerate(other) if entry != 0), 0)
+    ratio = row[lead] / other[lead]
+    return ratio if ratio.is_number and list(row) == [ratio * entry for entry in other] else None
 
 
 def singular_bases(expr: Expr) -> list[Expr]:

@@ -9,11 +9,10 @@ from sympy import Expr, S, Symbol
 
 from derive.analysis.inverses import T
 from derive.analysis.outer import common_argument
-from derive.analysis.polynomials import is_small, multiply_out
+from derive.analysis.polynomials import degree, is_small, multiply_out
 from derive.channel import cones, coordinates, families, quotients
-from derive.channel.algebra import degree, involved, singular_bases
+from derive.channel.algebra import Row, involved, singular_bases
 from derive.channel.builder import MOST_NESTED, build, require
-from derive.channel.coordinates import Row
 from derive.channel.inversion import invert, root_finder
 from derive.channel.ordering import Outer, at_root, fewest_outer, on_plane
 from derive.channel.problem import Problem

@@ -10,13 +10,12 @@ import sympy
 from sympy import Expr, Matrix, S, Symbol
 
 from derive.analysis import forms
-from derive.analysis.polynomials import clean_constant, is_polynomial, is_small, tidy
-from derive.channel.algebra import degree, involved, linear_parts
+from derive.analysis.polynomials import clean_constant, degree, is_polynomial, is_small, tidy
+from derive.channel.algebra import Row, involved, linear_parts
 from derive.channel.problem import Problem
 from derive.channel.program import Call, call
 from derive.language import make_link
 
-Row = tuple[Expr, ...]
 Frame = tuple[Problem, dict[Symbol, Row]]  # With each free coordinate's row in the old ones.
 
 _MOST_FACTORED = 6

@@ -10,9 +10,9 @@ from itertools import product
 import sympy
 from sympy import Expr, S, Symbol
 
+from derive.analysis.polynomials import degree
 from derive.channel import coordinates, regions
-from derive.channel.algebra import degree, linear_parts
-from derive.channel.coordinates import Row
+from derive.channel.algebra import Row, linear_parts, multiple_of
 from derive.channel.problem import Problem
 from derive.channel.program import Built, Call, call
 from derive.channel.summary import MOST_EXACT_FACTORS, integrals
@@ -143,12 +143,9 @@ def _sharp_band(problem: Problem) -> tuple[object, ...] | None:
     forms = [_coefficients(problem, condition) for condition in problem.conditions]
     if problem.weight != 1 or len(problem.patterns) > 1 or forms[0] is None:
         return None
-    entries = sympy.flatten(forms[0][:2])
-    lead, faces = next((i for i, entry in enumerate(entries) if entry != 0), 0), []
+    entries, faces = sympy.flatten(forms[0][:2]), []
     for position, form in enumerate(forms):
-        if form is None or not (ratio := sympy.flatten(form[:2])[lead] / entries[lead]).is_number:
-            return None
-        if sympy.flatten(form[:2]) != [ratio * entry for entry in entries]:
+        if form is None or (ratio := multiple_of(sympy.flatten(form[:2]), entries)) is None:
             return None
         faces.append(regions.Face(position, -form[2] / ratio, constant_sign(ratio)))
     cuts, cell = regions.interval(faces, problem.patterns[0])

@@ -12,8 +12,8 @@ from itertools import combinations
 import sympy
 from sympy import Expr, S, Symbol
 
-from derive.analysis.polynomials import is_polynomial, is_small
-from derive.channel.algebra import degree, oriented
+from derive.analysis.polynomials import degree, is_polynomial, is_small
+from derive.channel.algebra import oriented
 from derive.channel.functions import Power, Side, Unpublished
 from derive.channel.inversion import TURN, invert
 from derive.language import nodes

@@ -10,8 +10,8 @@ import sympy
 from sympy import Expr, S, Symbol
 
 from derive.analysis.inverses import T
-from derive.analysis.polynomials import is_small
-from derive.channel.algebra import degree, linear_parts, singular_bases
+from derive.analysis.polynomials import degree, is_small
+from derive.channel.algebra import linear_parts, singular_bases
 from derive.channel.functions import Inverse, Logit, Power, Probit, Side, Softminus
 from derive.channel.monotone import monotone_pieces
 from derive.channel.program import Call, Formula, call

@@ -11,7 +11,8 @@ import sympy
 from sympy import Expr
 
 from derive.analysis.inverses import T
-from derive.channel.algebra import degree, singular_bases
+from derive.analysis.polynomials import degree
+from derive.channel.algebra import singular_bases
 from derive.language.numeric import can_evaluate, evaluate
 
 _GRID = np.sinh(np.linspace(-9, 9, 12000)) / 4

@@ -10,41 +10,26 @@ from dataclasses import replace
 
 from sympy import Expr, S
 
-from derive.channel.algebra import linear_parts
+from derive.channel.algebra import Row, affine_row, multiple_of
 from derive.channel.functions import Hypot
 from derive.channel.problem import Problem
 from derive.channel.program import Built, added, call
 from derive.channel.regions import are_independent
 
-Affine = tuple[Expr, ...]  # The slope in each free coordinate, then the constant term.
 
-
-def _affine(problem: Problem, expr: Expr) -> Affine | None:
-    parts = linear_parts(expr, problem.free)
-    if parts is None or not parts[0]:
-        return None
-    return (*(parts[0].get(symbol, S.Zero) for symbol in problem.free), parts[1])
-
-
-def _ratio(form: Affine | None, other: Affine) -> Expr | None:
-    """Return the number by which `other` must be multiplied to give `form`, if there is one."""
-    lead = next(i for i, entry in enumerate(other) if entry != 0)
-    if form is None or not (ratio := form[lead] / other[lead]).is_number:
-        return None
-    return ratio if form == tuple(ratio * entry for entry in other) else None
-
-
-def _forms(problem: Problem) -> tuple[Affine, Affine, list[Expr]] | None:
+def _forms(problem: Problem) -> tuple[Row, Row, list[Expr]] | None:
     """Return N, D, and each open condition over D on the level set, if those are closed."""
     assert problem.value is not None
-    top, bottom = (_affine(problem, expr) for expr in problem.value.as_numer_denom())
+    top, bottom = (affine_row(expr, problem.free) for expr in problem.value.as_numer_denom())
     if top is None or bottom is None or not are_independent([top[:-1], bottom[:-1]]):
         return None
     factors = []
-    for form in (_affine(problem, c) for c in problem.conditions if not problem.is_closed(c)):
-        if (ratio := _ratio(form, bottom)) is not None:
+    for form in (
+        affine_row(c, problem.free) for c in problem.conditions if not problem.is_closed(c)
+    ):
+        if form and (ratio := multiple_of(form, bottom)) is not None:
             factors.append(ratio)
-        elif (ratio := _ratio(form, top)) is not None:
+        elif form and (ratio := multiple_of(form, top)) is not None:
             factors.append(ratio * problem.target)
         else:
             return None

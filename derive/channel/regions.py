@@ -10,7 +10,7 @@ from sympy import Expr, S
 
 from derive.analysis.polynomials import clean_constant
 from derive.channel import guards
-from derive.channel.algebra import involved, linear_parts, singular_bases
+from derive.channel.algebra import Row, affine_row, involved, singular_bases
 from derive.channel.inversion import invert, root_finder
 from derive.channel.problem import Problem, Signs
 from derive.channel.program import Built, Call, added, call
@@ -18,8 +18,6 @@ from derive.language import nodes
 from derive.language.numeric import evaluate
 
 MOST_EXACT_FORMS = 4  # A box in more forms than this may need a lattice rule.
-
-Row = tuple[Expr, ...]
 
 
 @dataclass(frozen=True)
@@ -52,14 +50,13 @@ def _faces(problem: Problem) -> dict[Row, list[Face]] | None:
     for position, condition in enumerate(problem.conditions):
         if problem.is_closed(condition):
             continue
-        parts = linear_parts(condition, problem.free)
-        if parts is None or not parts[0]:
+        if (form := affine_row(condition, problem.free)) is None:
             return None
-        row = [parts[0].get(symbol, S.Zero) for symbol in problem.free]
+        *row, rest = form
         lead = next(entry for entry in row if entry != 0)
         lead = lead if lead.is_number else S.One
         direction = tuple(clean_constant(e / lead) if e.is_number else e / lead for e in row)
-        face = Face(position, -parts[1] / lead, nodes.constant_sign(lead))
+        face = Face(position, -rest / lead, nodes.constant_sign(lead))
         faces.setdefault(direction, []).append(face)
     return faces if are_independent(list(faces)) else None
 
